@@ -1,0 +1,31 @@
+"""Disease-risk models from GWAS genotypes, with accuracy you can trust."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from genorisk.errors import InputError
+from genorisk.version import __version__
+
+if TYPE_CHECKING:
+    from genorisk.model import RiskModel
+    from genorisk.workflows.demo import demo
+    from genorisk.workflows.predict import load_model, predict
+    from genorisk.workflows.qc import qc
+    from genorisk.workflows.scan import scan
+    from genorisk.workflows.simulate import simulate
+    from genorisk.workflows.train import train
+
+__all__ = ["InputError", "RiskModel", "__version__", "demo", "load_model", "predict", "qc", "scan", "simulate", "train"]
+
+_ELSEWHERE = {"RiskModel": "model", "load_model": "workflows.predict"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `--help` and each command load only what they need."""
+    if name not in __all__:
+        raise AttributeError(f"module 'genorisk' has no attribute {name!r}")
+    return getattr(import_module(f"genorisk.{_ELSEWHERE.get(name, f'workflows.{name}')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

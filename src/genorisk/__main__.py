@@ -1,0 +1,3 @@
+from genorisk.cli import main
+
+main()

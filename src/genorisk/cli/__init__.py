@@ -1,0 +1,40 @@
+"""Options in, a summary out. Each command is the Python function of the same name."""
+
+import gc
+import os
+import sys
+from typing import NoReturn
+
+import genorisk
+from genorisk.cli.parser import COMMANDS, parse
+from genorisk.errors import InputError
+
+
+def run(arguments: list[str]) -> int:
+    """Carry out a command line, and return its exit status."""
+    try:
+        given = vars(parse(arguments))
+        name = given.pop("command")
+        inputs = [given.pop(positional) for positional in COMMANDS[name].inputs]
+        result = getattr(genorisk, name)(*inputs, **given)
+    except InputError as error:
+        print(f"genorisk: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("genorisk: interrupted.", file=sys.stderr)
+        return 130
+    if not given["quiet"]:
+        print(result.summary())
+    return 0
+
+
+def main() -> NoReturn:
+    # BLAS is held to one thread anyway, and starting its pools is a tenth of a short run.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Imports make a great many objects and hardly any garbage.
+    gc.set_threshold(500_000)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

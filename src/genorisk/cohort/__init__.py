@@ -1,0 +1,5 @@
+"""QC, kinship, ancestry and splits."""
+
+from genorisk.cohort.cohort import Cohort
+
+__all__ = ["Cohort"]

@@ -1,0 +1,45 @@
+"""Genotypes joined with what is known of their people."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from genorisk.genotypes import Genotypes
+from genorisk.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Arrays have an entry for every person or variant of `genotypes`, used or not.
+
+    status: 1 case, 0 control, -1 unknown.
+    included: the people who are in the analysis so far.
+    table: the columns that the options name, as Float64 or, for categories, String.
+    eligible: the variants that may be used; `set_aside` counts the others by reason.
+    families: people with one number never straddle a split or a fold.
+    """
+
+    genotypes: Genotypes
+    trait: str
+    status: np.ndarray
+    included: np.ndarray
+    table: pl.DataFrame
+    eligible: np.ndarray
+    set_aside: dict[str, int]
+    families: np.ndarray
+    ledger: Ledger
+
+    @cached_property
+    def id_rank(self) -> np.ndarray:
+        """Each person's place in ID order: random choices use it, so that file order has no say."""
+        return np.argsort(self.genotypes.people.select(pl.arg_sort_by("iid", "fid")).to_series().to_numpy())
+
+    def in_id_order(self, people: np.ndarray) -> np.ndarray:
+        return people[np.argsort(self.id_rank[people])]
+
+    def mask(self, people: np.ndarray) -> np.ndarray:
+        members = np.zeros(self.genotypes.n_people, bool)
+        members[people] = True
+        return members

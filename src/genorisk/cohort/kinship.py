@@ -1,0 +1,159 @@
+"""Duplicates and relatives by KING-robust kinship: screen all pairs on few variants, confirm on many."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from genorisk import parallel
+from genorisk.cohort import kinship_kernels as kernels
+from genorisk.cohort.cohort import Cohort
+from genorisk.genotypes import Block, Genotypes, allele_frequency, evenly_spaced, missing_rate
+from genorisk.options.commands import Quality
+
+DUPLICATE = 0
+THRESHOLDS = (2**-1.5, 2**-2.5, 2**-3.5)  # By degree: duplicate, first, second.
+DEGREE_NAMES = ("duplicate", "first degree", "second degree")
+_CONFIRM_VARIANTS = 50_000
+_SCREEN_VARIANTS = 4096
+_BACKGROUND_PEOPLE = 128
+_SEGMENTS = 20
+_BAND = 64
+
+
+@dataclass(frozen=True)
+class Kinship:
+    """`pairs` (n, 2) of people related to `degree` or closer: the most distant one that these
+    variants can tell from the background, or None. `noise` is the estimate's SD in unrelated pairs.
+    """
+
+    degree: int | None
+    pairs: np.ndarray
+    kinship: np.ndarray
+    n_variants: int
+    noise: float
+
+    @property
+    def degrees(self) -> np.ndarray:
+        return (self.kinship[:, None] <= np.array(THRESHOLDS)).sum(axis=1)
+
+
+def find_relatives(cohort: Cohort, reference: np.ndarray, options: Quality) -> Kinship:
+    """Among the included people. Only `reference` people decide which variants and degrees are used."""
+    genotypes, people = cohort.genotypes, np.flatnonzero(cohort.included)
+    rows, screen_rows = _informative_variants(cohort, reference, options)
+    nothing = Kinship(None, np.empty((0, 2), int), np.empty(0), len(rows), np.nan)
+    if len(rows) < _SEGMENTS or reference.sum() < 3:
+        return nothing
+    sample = evenly_spaced(cohort.in_id_order(np.flatnonzero(reference)), _BACKGROUND_PEOPLE)
+    centre, noise, screen_error = _background(genotypes, rows, screen_rows, sample)
+    degrees = [degree for degree in (2, 1, 0) if _stands_out(degree, centre, noise, len(people))]
+    if degrees:
+        candidates = people[_screen(genotypes, screen_rows, people, THRESHOLDS[degrees[0]] - 4 * screen_error)]
+        kinship = _estimate(pair_counts(genotypes, rows, candidates).sum(axis=0))
+        for degree in degrees:
+            related = kinship > THRESHOLDS[degree]
+            if not _chains(candidates[related], len(people), THRESHOLDS[degree] / max(noise, 1e-9)):
+                return Kinship(degree, candidates[related], kinship[related], len(rows), noise)
+    return Kinship(None, nothing.pairs, nothing.kinship, len(rows), noise)
+
+
+def connected(n_people: int, pairs: np.ndarray) -> np.ndarray:
+    """A label for each person: the lowest index among those linked to them by `pairs`."""
+    labels = np.arange(n_people)
+    while (labels[pairs[:, 0]] != labels[pairs[:, 1]]).any():
+        ends = labels[pairs]
+        np.minimum.at(labels, ends.max(axis=1), ends.min(axis=1))
+        while (labels != labels[labels]).any():
+            labels = labels[labels]
+    return labels
+
+
+def pair_counts(genotypes: Genotypes, rows: np.ndarray, pairs: np.ndarray, segments: int = 1) -> np.ndarray:
+    """(segments of `rows`, pairs, 3): squared distance, and each person's heterozygous calls."""
+    totals = np.zeros((segments, len(pairs), 3), np.int64)
+    if not len(pairs):
+        return totals
+    people, places = np.unique(pairs, return_inverse=True)
+
+    def compare(block: Block, span: slice) -> tuple[int, np.ndarray]:
+        counts = np.empty((len(pairs), 3), np.int64)
+        kernels.compare_pairs(_planes(block, people), places.reshape(-1, 2), counts)
+        return span.start * segments // len(rows), counts
+
+    for segment, counts in genotypes.map_blocks(compare, rows, block_size=min(1024, -(-len(rows) // segments))):
+        totals[segment] += counts
+    return totals
+
+
+def _estimate(counts: np.ndarray) -> np.ndarray:
+    fewer_hets = counts[:, 1:].min(axis=1)
+    return np.where(fewer_hets > 0, 0.5 - counts[:, 0] / (4 * np.maximum(fewer_hets, 1)), 0)
+
+
+def _planes(block: Block, people: np.ndarray) -> np.ndarray:
+    planes = np.zeros((len(people), 3, -(-len(block) // 1024) * 128), np.uint8)
+    kernels.fill_planes(block.levels(people), planes)
+    return planes.view(np.uint64)
+
+
+def _informative_variants(cohort: Cohort, reference: np.ndarray, options: Quality) -> tuple[np.ndarray, np.ndarray]:
+    """The variants to confirm on, and among them the commonest of each stretch, to screen on."""
+    rows = evenly_spaced(np.flatnonzero(cohort.eligible & cohort.genotypes.autosomal), 4 * _CONFIRM_VARIANTS)
+    counts = cohort.genotypes.counts(rows, reference)
+    minor = 0.5 - np.abs(allele_frequency(counts) - 0.5)
+    usable = (missing_rate(counts) <= options.geno) & (minor > 0)
+    if usable.sum() > _CONFIRM_VARIANTS:
+        usable &= minor >= min(0.05, np.sort(minor[usable])[-_CONFIRM_VARIANTS])
+    chosen = evenly_spaced(np.flatnonzero(usable), _CONFIRM_VARIANTS)
+    stretch = np.arange(len(chosen)) * _SCREEN_VARIANTS // max(len(chosen), 1)
+    commonest = np.lexsort((-minor[chosen], stretch))[np.unique(stretch, return_index=True)[1]]
+    return rows[chosen], rows[chosen[commonest]]
+
+
+def _background(
+    genotypes: Genotypes, rows: np.ndarray, screen_rows: np.ndarray, sample: np.ndarray
+) -> tuple[float, float, float]:
+    """Typical kinship in a sample of pairs, its SD, and the SD of the screen's departure from it.
+
+    The SD comes from how a pair varies along the genome. Unlike the spread among pairs, that
+    reflects LD but is not inflated by true relatives or by pairs of different ancestry.
+    """
+    pairs = sample[np.transpose(np.triu_indices(len(sample), 1))]
+    segments = pair_counts(genotypes, rows, pairs, _SEGMENTS)
+    totals = segments.sum(axis=0)
+    kinship = _estimate(totals)
+    hets = np.where(totals[:, 1] < totals[:, 2], segments[:, :, 1], segments[:, :, 2])
+    residual = (segments[:, :, 0] - (2 - 4 * kinship) * hets) / (4 * np.maximum(hets.sum(axis=0), 1))
+    closer = kinship >= np.median(kinship)
+    noise = np.sqrt((residual[:, closer] ** 2).sum(axis=0).mean() * _SEGMENTS / (_SEGMENTS - 1))
+    departure = (_estimate(pair_counts(genotypes, screen_rows, pairs)[0]) - kinship)[closer]
+    centre = np.clip(np.median(kinship), 0, noise)  # More than that is a cohort of real relatives.
+    return float(centre), float(noise), float(departure.std() + max(0, -departure.mean()) / 4)
+
+
+def _stands_out(degree: int, centre: float, noise: float, n_people: int) -> bool:
+    # A false link only constrains the split, whereas a false duplicate loses a person.
+    tolerated = 0.001 if degree == DUPLICATE else 0.01 * n_people
+    chance = NormalDist(centre, max(noise, 1e-9)).cdf(2 * centre - THRESHOLDS[degree])
+    return chance * n_people * (n_people - 1) / 2 <= tolerated
+
+
+def _chains(pairs: np.ndarray, n_people: int, clarity: float) -> bool:
+    """Whether the pairs link up into a group too large to be a family, or to be kept on one side."""
+    largest = np.bincount(connected(pairs.max(initial=0) + 1, pairs)).max()
+    return bool(largest > max(20, n_people * (0.02 if clarity < 10 else 0.3)))
+
+
+def _screen(genotypes: Genotypes, rows: np.ndarray, people: np.ndarray, threshold: float) -> np.ndarray:
+    """Pairs of places in `people` whose kinship on `rows` exceeds the threshold."""
+    planes = np.concatenate(list(genotypes.map_blocks(lambda block, _: _planes(block, people), rows, None, 1024)), 2)
+
+    def band(first: int) -> np.ndarray:
+        stop = min(first + _BAND, len(people))
+        close = np.zeros((stop - first, stop), bool)
+        kernels.screen_pairs(planes, first, threshold, close)
+        later, earlier = np.divmod(np.flatnonzero(close), stop)
+        return np.c_[earlier, later + first]
+
+    return np.concatenate(list(parallel.imap(band, range(0, len(people), _BAND), "Finding relatives")))

@@ -1,0 +1,87 @@
+"""Variant QC for several sets of people at once, from one count of each block."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from genorisk.cohort import exact_tests
+from genorisk.cohort.cohort import Cohort
+from genorisk.cohort.exact_tests import HARDY_WEINBERG, MISSING_BY_STATUS, MISSING_CALLS, PASSED, RARE
+from genorisk.genotypes import Block, Groups
+from genorisk.genotypes.levels import hard_calls
+from genorisk.options.commands import Quality
+
+REASONS = {
+    MISSING_CALLS: "too many missing calls",
+    RARE: "too rare",
+    MISSING_BY_STATUS: "missingness differs between cases and controls",
+    HARDY_WEINBERG: "out of Hardy-Weinberg equilibrium",
+}
+
+
+def count_reasons(reasons: np.ndarray) -> dict[str, int]:
+    tally = np.bincount(reasons, minlength=len(REASONS) + 1)
+    return {text: int(tally[code]) for code, text in REASONS.items()}
+
+
+class VariantFilter:
+    """The filters of `options`, within each of the `sets`: boolean (sets, listed people)."""
+
+    def __init__(
+        self, cohort: Cohort, people: np.ndarray, sets: np.ndarray, components: np.ndarray, options: Quality
+    ) -> None:
+        members = np.zeros((len(sets), cohort.genotypes.n_people), bool)
+        members[:, people] = sets
+        case, female = cohort.status == 1, cohort.genotypes.people["sex"].to_numpy() == 2
+        self._by_status = Groups(np.stack([members & ~case, members & case], axis=1).reshape(2 * len(sets), -1))
+        self._female_controls = Groups(members & ~case & female)
+        self._on_x = cohort.genotypes.on("X")
+        self._limits = np.array([options.geno, options.maf, options.hwe, options.test_missing])
+        self._log_factorial = exact_tests.log_factorials(cohort.genotypes.n_people)
+        self._hwe = options.hwe
+        controls = ~case[people]
+        self._controls, self._female = people[controls], female[people][controls]
+        self._control_sets, self._ancestry = sets[:, controls], components[controls]
+
+    def count(self, block: Block, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Counts (variants, sets, status, 4), and those (variants, sets, 4) that Hardy-Weinberg is tested on."""
+        counts = block.counts(self._by_status).reshape(len(block), -1, 2, 4)
+        diploid = counts[:, :, 0]
+        if self._on_x[rows].any():
+            diploid = np.where(self._on_x[rows, None, None], block.counts(self._female_controls), diploid)
+        return counts, np.ascontiguousarray(diploid)
+
+    def reasons(self, block: Block, rows: np.ndarray, counts: np.ndarray, diploid: np.ndarray) -> np.ndarray:
+        """uint8 (variants, sets): `PASSED`, or a key of `REASONS`."""
+        reasons = np.empty(counts.shape[:2], np.uint8)
+        exact_tests.apply_filters(counts, diploid, self._limits, self._log_factorial, reasons)
+        doubtful = np.flatnonzero((reasons == HARDY_WEINBERG).any(axis=1))
+        if self._ancestry.shape[1] and len(doubtful):
+            calls = hard_calls(block.take_variants(doubtful).levels(self._controls))
+            critical = NormalDist().inv_cdf(self._hwe / 2) ** 2
+            for s, members in enumerate(self._control_sets):
+                tested = (calls[:, members] < 3) & (self._female[members] | ~self._on_x[rows[doubtful], None])
+                explained = _disequilibrium(calls[:, members], tested, self._ancestry[members]) < critical
+                reasons[doubtful[explained & (reasons[doubtful, s] == HARDY_WEINBERG)], s] = PASSED
+        return reasons
+
+    def p_values(self, counts: np.ndarray, diploid: np.ndarray) -> np.ndarray:
+        """(variants, 2), in the last set: pooled Hardy-Weinberg, and missingness by status."""
+        out = np.empty((len(counts), 2))
+        last = np.ascontiguousarray(counts[:, -1]), np.ascontiguousarray(diploid[:, -1])
+        exact_tests.p_values(*last, self._log_factorial, out)
+        return out
+
+
+def _disequilibrium(calls: np.ndarray, tested: np.ndarray, components: np.ndarray) -> np.ndarray:
+    """Chi-square (1 df) for Hardy-Weinberg when each person's allele frequency follows their ancestry.
+
+    The score 2p², −2pq, 2q² for 0, 1, 2 copies has mean 0 and variance 4p²q² in equilibrium. With
+    one frequency for all, this is the usual chi-square test.
+    """
+    basis = np.linalg.qr(np.c_[np.ones(len(components)), components])[0].astype(np.float32)
+    copies = (calls * tested).astype(np.float32)
+    mean = copies.sum(axis=1, keepdims=True) / np.maximum(tested.sum(axis=1, keepdims=True, dtype=np.float32), 1)
+    p = np.clip(np.where(tested, copies, mean) @ basis @ basis.T / 2, 1e-3, 1 - 1e-3)
+    score = tested * (copies * (copies - 1) - 2 * p * copies + 2 * p * p)
+    return score.sum(axis=1) ** 2 / np.maximum((tested * (2 * p * (1 - p)) ** 2).sum(axis=1), 1e-30)

@@ -1,0 +1,1 @@
+"""The model families, the one tuner, and `fit`."""

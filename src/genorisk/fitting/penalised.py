@@ -1,0 +1,96 @@
+"""The lasso and the elastic net on pre-selected variants."""
+
+from collections.abc import Generator, Sequence
+from functools import partial
+
+import numpy as np
+
+from genorisk import parallel
+from genorisk.fitting import lasso_kernel
+from genorisk.fitting.candidates import Models, Path, Stretch
+from genorisk.fitting.training_sets import Columns, TrainingSets
+from genorisk.genotypes.levels import PER_ALLELE
+from genorisk.selection.null_model import NullModel
+
+_RATIO = 0.05 ** (1 / 49)  # Between neighbouring λ: fifty values span a factor of twenty.
+_LOWEST_Z = 0.25
+_STRETCH = 4
+_TOLERANCE = 3e-4  # On each optimality condition, relative to λ.
+
+
+class PathSolver:
+    """One set's elastic-net path, continued a few λ at a time.
+
+    λ is on glmnet's scale: the loss is the mean over members, and variants are standardised.
+    """
+
+    def __init__(self, columns: Columns, null: NullModel, status: np.ndarray, mixing: float) -> None:
+        self._columns, self._null, self._mixing = columns, null, mixing
+        self._scales = np.divide(1, columns.sd, out=np.zeros(len(columns.sd)), where=columns.sd > 0)
+        # The basis is scaled like a standardised variant, so that one tolerance suits both.
+        self._unit = np.sqrt(null.variance.sum())
+        centres, scales, status, members, log_odds, basis = (
+            np.ascontiguousarray(values, np.float32)
+            for values in (
+                columns.mean,
+                self._scales,
+                status * null.members,
+                null.members,
+                null.log_odds,
+                null.basis * self._unit,
+            )
+        )
+        self._problem = lasso_kernel.Problem(
+            columns.levels, np.ascontiguousarray(columns.chosen), centres, scales, status, members, log_odds, basis,
+            null.ridge * self._unit**2, null.pull * self._unit,
+        )  # fmt: skip
+        p, size = len(columns.rows), len(columns.rows) + len(basis)
+        self._state = lasso_kernel.State(
+            np.zeros(1, np.int64), np.zeros(p, np.int64), np.full(p, -1, np.int64),
+            np.zeros(size), np.zeros(size), np.zeros(p), *np.zeros((4, len(status)), np.float32),
+        )  # fmt: skip
+        self._gram = np.empty((0, 0), np.float32)
+
+    def advance(self, lambdas: np.ndarray) -> Models:
+        k, n = self._problem.basis.shape
+        penalties = np.outer(lambdas, (self._mixing, 1 - self._mixing)) * self._null.members.sum()
+        coefficients = np.zeros((len(lambdas), len(self._state.coefficients)))
+        scores = np.empty((len(lambdas), n), np.float32)
+        self._gram, converged = lasso_kernel.follow_path(
+            self._problem, self._state, self._gram, penalties, _TOLERANCE, coefficients, scores
+        )
+        if not converged:
+            raise ArithmeticError(f"The lasso did not converge between λ = {lambdas[0]:.3g} and {lambdas[-1]:.3g}.")
+        unpenalised = self._null.fit.weights + self._unit * coefficients[:, :k] @ self._null.rotation.T
+        weights = coefficients[:, k:] * (self._scales * PER_ALLELE)
+        return Models(self._columns.rows, self._columns.frequency, weights, unpenalised, scores)
+
+
+def lambda_grid(null: NullModel, largest_statistic: float) -> np.ndarray:
+    """Lasso penalties from about where the first variant enters to where they hardly matter.
+
+    A variant enters near λ = z·√(Σ variance)/n, where z² is its statistic.
+    """
+    first = 1.1 * np.sqrt(max(largest_statistic, 1))
+    steps = np.ceil(np.log(min(0.05, _LOWEST_Z / first)) / np.log(_RATIO))
+    return first * _RATIO ** np.arange(steps + 1) * np.sqrt(null.variance.sum()) / null.members.sum()
+
+
+def penalised_paths(sets: TrainingSets, sizes: Sequence[int], mixings: Sequence[float]) -> list[Path]:
+    """A path over λ for each pre-selection size and mixing."""
+    grid = lambda_grid(sets.nulls[-1], sets.screen.rankings[-1].statistic.max(initial=0))
+
+    def stretches(size: int, mixing: float) -> Generator[Stretch, None, None]:
+        yield sets.without_variants({"lambda": None})
+        solvers = [
+            PathSolver(columns.take(slice(size)), null, sets.status, mixing)
+            for columns, null in zip(sets.columns, sets.nulls, strict=True)
+        ]
+        # Small problems take longer strides, or handing them to threads would cost more than solving them.
+        stride = _STRETCH * max(1, min(16, 200_000 // (size * len(sets.people))))
+        for start in range(0, len(grid), stride):
+            lambdas = grid[start : start + stride] / mixing
+            models = parallel.imap(partial(PathSolver.advance, lambdas=lambdas), solvers)
+            yield Stretch([{"lambda": float(value)} for value in lambdas], list(models))
+
+    return [Path({"top": size, "mixing": mixing}, stretches(size, mixing)) for mixing in mixings for size in sizes]

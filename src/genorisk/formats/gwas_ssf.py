@@ -1,0 +1,36 @@
+"""Summary statistics in the GWAS Catalog's standard, GWAS-SSF."""
+
+from pathlib import Path
+
+import polars as pl
+
+_CHROMOSOME_NUMBERS = {"X": "23", "XY": "23", "Y": "24", "MT": "25"}
+
+
+def to_gwas_ssf(association: pl.DataFrame) -> pl.DataFrame:
+    """The standard's eight columns in its order, then others."""
+    chromosome = pl.col("chrom").replace(_CHROMOSOME_NUMBERS)
+    return association.select(
+        chromosome=chromosome,
+        base_pair_location="pos",
+        effect_allele="allele",
+        other_allele="other",
+        beta="beta",
+        standard_error="error",
+        effect_allele_frequency="frequency",
+        p_value=10 ** -pl.col("log_p"),
+        variant_id=pl.concat_str(chromosome, "pos", "other", "allele", separator="_"),
+        rsid=pl.when(pl.col("id").str.contains(r"^rs\d+$")).then("id"),
+        n="n",
+        odds_ratio=pl.col("beta").exp(),
+        neg_log_10_p_value="log_p",
+        id="id",
+        test=pl.when("firth").then(pl.lit("firth")).otherwise(pl.lit("logistic")),
+    )
+
+
+def write_gwas_ssf(table: pl.DataFrame, path: Path) -> None:
+    # The estimates are float32 sums, so further digits would be noise. A p-value needs float64's range.
+    short = table.with_columns(pl.col(pl.Float64).exclude("p_value").cast(pl.Float32))
+    with path.open("wb") as file:
+        short.write_csv(file, separator="\t", null_value="#NA", quote_style="never")

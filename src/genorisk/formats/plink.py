@@ -1,0 +1,132 @@
+"""PLINK 1 binary files: .bed, .bim and .fam."""
+
+import mmap
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from genorisk.errors import InputError
+from genorisk.formats.text import read_bytes, read_text, write_table
+from genorisk.formats.variant_names import standardise
+from genorisk.genotypes import Genotypes, HardCalls
+
+SUFFIXES = (".bed", ".bim", ".fam")
+_MAGIC = b"\x6c\x1b\x01"
+
+
+@dataclass(frozen=True)
+class BedSource:
+    """A mapped .bed. `order` lists the file's people in the matrix's order, if that differs."""
+
+    path: Path
+    n_variants: int
+    n_people: int
+    order: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return self.n_variants
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_calls"}
+
+    @cached_property
+    def _calls(self) -> HardCalls:
+        with self.path.open("rb") as file:
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return HardCalls(
+            np.frombuffer(mapped, np.uint8, offset=len(_MAGIC)).reshape(self.n_variants, -1), self.n_people
+        )
+
+    def read(self, rows: np.ndarray) -> HardCalls:
+        block = self._calls.take_variants(rows)
+        return block if self.order is None else block.take_people(self.order)
+
+    def reordered(self, order: np.ndarray) -> Self:
+        return replace(self, order=order)
+
+
+def files_of(path: Path) -> list[Path]:
+    """The three files, from their prefix or from any one of them."""
+    prefix = str(path.with_suffix("") if path.suffix in SUFFIXES else path)
+    return [Path(prefix + suffix) for suffix in SUFFIXES]
+
+
+def open_plink(path: Path) -> Genotypes:
+    bed, bim, fam = files_of(path)
+    people, variants = _read_fam(fam), read_bim(bim)
+    with bed.open("rb") as file:
+        magic = file.read(3)
+    if magic == _MAGIC[:2] + b"\x00":
+        raise InputError(
+            f"{bed} is sample-major. Convert it with: plink --bfile {bed.with_suffix('')} --make-bed --out NEW"
+        )
+    expected, found = len(_MAGIC) + len(variants) * -(-len(people) // 4), bed.stat().st_size
+    if not _MAGIC.startswith(magic):
+        raise InputError(f"{bed} is not a PLINK .bed file: it starts with the wrong bytes.")
+    if found != expected:
+        raise InputError(
+            f"{bed} has {found:,} bytes, but {len(variants):,} variants and {len(people):,} people need {expected:,}. "
+            f"It is {'truncated, or ' if found < expected else ''}at odds with its .bim or .fam. Copy all three again."
+        )
+    return Genotypes(variants, people, [BedSource(bed, len(variants), len(people))])
+
+
+def _read_fields(data: bytes, path: Path, names: list[str]) -> pl.DataFrame:
+    """The first fields of each line, split on any white space."""
+    data = data.removeprefix(b"\xef\xbb\xbf")
+    if b" " in data or b"\t\t" in data:
+        data = re.sub(rb"(?m)^\t", b"", re.sub(rb"[ \t]+", b"\t", data))
+    if not data or data.isspace():
+        raise InputError(f"{path} is empty.")
+    try:
+        fields = pl.read_csv(
+            data.lstrip(), has_header=False, separator="\t", quote_char=None, infer_schema=False,
+            truncate_ragged_lines=True, encoding="utf8-lossy",
+        )  # fmt: skip
+    except pl.exceptions.PolarsError:
+        raise InputError(f"{path} is not a PLINK {path.suffix} file.") from None
+    if fields.width < len(names):
+        raise InputError(f"{path} has {fields.width} columns where a {path.suffix} file has {len(names)}.")
+    fields = fields.select(pl.nth(i).alias(name) for i, name in enumerate(names))
+    if fields[names[-1]].has_nulls():
+        short = (fields[names[0]].is_not_null() & fields[names[-1]].is_null()).arg_true()
+        if len(short):
+            raise InputError(f"{path}, line {short[0] + 1}: fewer than {len(names)} columns. The file may be cut off.")
+        fields = fields.drop_nulls()
+    return fields
+
+
+def read_bim(path: Path) -> pl.DataFrame:
+    fields = _read_fields(read_bytes(path), path, ["chrom", "id", "centimorgans", "pos", "allele", "other"])
+    position = fields["pos"].cast(pl.Float64, strict=False)  # R writes 100000 as 1e+05.
+    bad = (~(position.abs() < 2**40).fill_null(False)).arg_true()
+    if len(bad):
+        raise InputError(f"{path}, line {bad[0] + 1}: the position {fields['pos'][bad[0]]!r} is not a number.")
+    return standardise(fields.select("chrom", position.clip(0).cast(pl.Int64), "id", "allele", "other"))
+
+
+def _read_fam(path: Path) -> pl.DataFrame:
+    fields = _read_fields(read_text(path).encode(), path, ["fid", "iid", "father", "mother", "sex", "status"])
+    sex = (
+        pl.col("sex")
+        .str.to_uppercase()
+        .replace_strict({"1": 1, "M": 1, "2": 2, "F": 2}, default=0, return_dtype=pl.Int8)
+    )
+    return fields.select("fid", "iid", sex, pl.col("status").str.strip_chars('"'))
+
+
+def write_plink(paths: list[Path], variants: pl.DataFrame, people: pl.DataFrame, blocks: Iterable[HardCalls]) -> None:
+    """Write the .bed, .bim and .fam at `paths`, a block at a time."""
+    bed, bim, fam = paths
+    write_table(variants.select("chrom", "id", pl.lit(0), "pos", "allele", "other"), bim, header=False)
+    write_table(people.select("fid", "iid", father=0, mother=0, sex="sex", status="status"), fam, header=False)
+    with bed.open("wb") as file:
+        file.write(_MAGIC)
+        for block in blocks:
+            file.write(block.packed.data)

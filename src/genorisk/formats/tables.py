@@ -1,0 +1,159 @@
+"""The one reader of users' tables: any common delimiter or workbook, with every cell kept as text."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from genorisk.errors import InputError
+from genorisk.formats.text import read_bytes, read_text
+
+FAMILY_NAMES = ("fid", "famid", "familyid", "id1")
+PERSON_NAMES = ("iid", "id2", "individualid", "sampleid", "sample", "subjectid", "eid", "id")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_HEADER_WITHIN = 200
+_SPARE_COLUMNS = 30  # Kept besides the requested ones, in case they hold the IDs.
+_WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
+
+Row = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """cells: text, under the header's names, or under "1", "2", ... if no header was found.
+
+    lines: each row's line number. ragged: whether it had the wrong number of cells.
+    """
+
+    path: Path
+    cells: pl.DataFrame
+    lines: pl.Series
+    ragged: pl.Series
+    has_header: bool
+    delimiter: str
+
+    def find(self, name: str) -> str | None:
+        """The column of that name, whatever its case."""
+        if name in self.cells.columns:
+            return name
+        similar = [column for column in self.cells.columns if column.lower() == name.lower()]
+        return similar[0] if len(similar) == 1 else None
+
+    def find_kind(self, names: Sequence[str]) -> str | None:
+        """The first column that goes by one of these simplified names."""
+        found = {_simplified(column): column for column in reversed(self.cells.columns)}
+        return next((found[name] for name in names if name in found), None)
+
+
+def read_table(path: Path, requested: Sequence[str] = ()) -> Table:
+    """The header is the line that, split some way, holds the most requested columns and ID names."""
+    wanted = {name.lower() for name in requested}
+    try:
+        readings = [(delimiter, rows, list(islice(rows(), _HEADER_WITHIN))) for delimiter, rows in _readings(path)]
+        if not any(head for _, _, head in readings):
+            raise InputError(f"{path} is empty.")
+        choices = [
+            (_fitness(head, at, wanted), -at, -i) for i, (_, _, head) in enumerate(readings) for at in range(len(head))
+        ]
+        (named, _), at, i = max(choices)
+        if not named:  # Without a header, the split that most rows agree on.
+            at, i = 0, -max(range(len(readings)), key=lambda i: _regularity(readings[i][2]))
+        delimiter, rows, head = readings[-i]
+        return _assemble(
+            path, delimiter, head[-at][1] if named else None, list(islice(rows(), -at + bool(named), None)), wanted
+        )
+    except csv.Error as error:
+        raise InputError(f"{path} is not a table ({error}). Look for a quotation mark that is never closed.") from None
+
+
+def _simplified(name: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", name.lower())
+
+
+def _name(cell: str) -> str:
+    return " ".join(cell.lstrip("#").split())
+
+
+def _readings(path: Path) -> list[tuple[str, Callable[[], Iterator[Row]]]]:
+    """Each way to split the file into numbered rows that are not blank."""
+    if path.suffix.lower() in _WORKBOOKS:
+        return [("", partial(_numbered, sheet)) for sheet in _sheets(path)]
+    lines = io.StringIO(read_text(path).rstrip("\x1a"), newline=None).readlines()
+
+    def delimited(delimiter: str) -> Iterator[Row]:
+        return _numbered(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+
+    def spaced() -> Iterator[Row]:
+        return _numbered([a or b for a, b in _WORD.findall(line)] if '"' in line else line.split() for line in lines)
+
+    return [*((delimiter, partial(delimited, delimiter)) for delimiter in "\t,;|"), (" ", spaced)]
+
+
+def _numbered(rows: Iterable[list[str]]) -> Iterator[Row]:
+    for number, row in enumerate(rows, 1):
+        cells = [cell.strip() for cell in row]
+        if any(cells):
+            yield number, cells
+
+
+def _sheets(path: Path) -> list[list[list[str]]]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    def text(cell: object) -> str:
+        return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
+        sheets = (book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names)
+        return [[[text(cell) for cell in row] for row in sheet] for sheet in sheets]
+    except CalamineError as error:
+        raise InputError(f"{path} is not a readable workbook ({error}). Save it again, or as CSV.") from None
+
+
+def _fitness(head: list[Row], at: int, wanted: set[str]) -> tuple[int, int]:
+    """How many known names a row holds, and how many of the next rows are as wide."""
+    cells = head[at][1]
+    names = {_name(cell).lower() for cell in cells}
+    known = len(names & wanted) + len({_simplified(name) for name in names} & {*FAMILY_NAMES, *PERSON_NAMES})
+    as_wide = sum(len(row) - len(cells) in (0, 1) for _, row in head[at + 1 : at + 6])
+    return known * (as_wide > 0 or at == len(head) - 1 or known > 1), as_wide
+
+
+def _regularity(head: list[Row]) -> tuple[bool, int]:
+    widths = [len(cells) for _, cells in head] or [0]
+    usual = max(widths, key=widths.count)
+    return usual > 1, widths.count(usual)
+
+
+def _assemble(path: Path, delimiter: str, header: list[str] | None, rows: list[Row], wanted: set[str]) -> Table:
+    widths = [len(cells) for _, cells in rows[:_HEADER_WITHIN]] or [0]
+    usual = max(widths, key=widths.count)
+    names = [str(number + 1) for number in range(usual)] if header is None else [_name(cell) for cell in header]
+    if delimiter == " " and header and not names[0]:  # "# FID IID"
+        names = names[1:]
+    if usual == len(names) + 1 and all(cells[-1] for _, cells in rows[:_HEADER_WITHIN]):  # R writes row names so.
+        names = ["", *names]
+    if (
+        rows
+        and names[0] in ("ID_1", "ID")
+        and re.fullmatch(r"0+[DPBC]*", "".join(rows[0][1]))
+        and path.suffix == ".sample"
+    ):
+        rows = rows[1:]  # The column types of a BGEN .sample file.
+    columns: dict[str, list[str]] = {}
+    for place, name in enumerate(names):
+        if place < _SPARE_COLUMNS or name.lower() in wanted or _simplified(name) in (*FAMILY_NAMES, *PERSON_NAMES):
+            values = [cells[place] if place < len(cells) else "" for _, cells in rows]
+            if columns.setdefault(name or f"column {place + 1}", values) != values and name.lower() in wanted:
+                raise InputError(f"{path} has two different columns named {name!r}. Rename or remove one.")
+    # Between delimiters an absent last cell is plainly empty. Between spaces it could be any cell.
+    ragged = [any(cells[len(names) :]) or (delimiter == " " and len(cells) < len(names)) for _, cells in rows]
+    cells = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
+    lines = pl.Series([number for number, _ in rows], dtype=pl.Int64)
+    return Table(path, cells, lines, pl.Series(ragged, dtype=pl.Boolean), header is not None, delimiter)

@@ -1,0 +1,24 @@
+"""Facts about alleles, as Polars expressions on a table of variants."""
+
+import polars as pl
+
+UNKNOWN_ALLELE = "0"
+
+
+def complement(allele: pl.Expr) -> pl.Expr:
+    """A base as the other strand reads it. Longer alleles are left alone: files do not flip them."""
+    return allele.replace({"A": "T", "T": "A", "C": "G", "G": "C"})
+
+
+def is_snp() -> pl.Expr:
+    bases = ["A", "C", "G", "T"]
+    return pl.col("allele").is_in(bases) & pl.col("other").is_in(bases)
+
+
+def is_palindromic() -> pl.Expr:
+    """A/T and C/G SNPs, which look the same on both strands."""
+    return is_snp() & (complement(pl.col("allele")) == pl.col("other"))
+
+
+def reveals_strand() -> pl.Expr:
+    return is_snp() & ~is_palindromic()

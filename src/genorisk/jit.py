@@ -1,0 +1,76 @@
+"""How kernels are compiled, and the few machine operations that Numba does not expose.
+
+Kernels are serial and release the GIL; `parallel` supplies the threads. Numba's own
+`parallel=True` does not survive a fork or concurrent callers.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+# Reassociation lets sums use vector lanes. NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "no_cfunc_wrapper": True,
+}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that Python calls, with a disk cache where one can be written."""
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # Read-only install and home folder.
+        return numba.njit(**_OPTIONS)(function)
+
+
+def step(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only kernels call."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def _popcount(_: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+def _add_rows(_: Any, totals: Any, target: Any, table: Any, rows: Any, lanes: Any) -> Any:
+    """`totals[target] += sum(table[row] for row in rows)`, on C-ordered rows of `lanes` floats."""
+    if not isinstance(lanes, numba.types.IntegerLiteral):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(context.get_value_type(table.dtype), lanes.literal_value)
+
+        def address(position: int, row: Any) -> Any:
+            array = context.make_array(signature.args[position])(context, builder, arguments[position])
+            return builder.gep(builder.bitcast(array.data, vector.as_pointer()), [row])
+
+        destination = address(0, arguments[1])
+        terms = [address(2, row) for row in cgutils.unpack_tuple(builder, arguments[3])]
+        values = [builder.load(term, align=4, typ=vector) for term in [*terms, destination]]
+        while len(values) > 1:  # Pairwise, so that the additions do not wait for one another.
+            values = [*values[2:], builder.fadd(values[0], values[1])]
+        builder.store(values[0], destination, align=4)
+
+    return numba.types.void(totals, target, table, rows, lanes), generate
+
+
+popcount: Callable[..., Any] = intrinsic(_popcount)
+add_rows: Callable[..., Any] = intrinsic(prefer_literal=True)(_add_rows)
+
+
+@step
+def expit32(x: float) -> float:
+    """The logistic function to float32 precision, in a form that the compiler can vectorise."""
+    f = np.float32
+    power = -min(max(f(x), f(-30)), f(30)) * f(1.4426950408889634)
+    whole = np.floor(power + f(0.5))
+    t = (power - whole) * f(0.6931471805599453)
+    series = f(1) + t * (f(1) + t * (f(1 / 2) + t * (f(1 / 6) + t * (f(1 / 24) + t * (f(1 / 120) + t * f(1 / 720))))))
+    return f(1) / (f(1) + series * np.int32((np.int32(whole) + 127) << 23).view(np.float32))

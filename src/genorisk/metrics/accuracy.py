@@ -1,0 +1,113 @@
+"""The figures of `metrics.json`, each with its 95% interval."""
+
+from math import erfc, sqrt
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from genorisk.metrics.discrimination import delong
+from genorisk.metrics.predictions import ADJUSTED_BASELINE, ADJUSTED_MODEL, Predictions
+from genorisk.regression import expit, fit_logistic, log_likelihoods, logit
+
+Figures = dict[str, Any]
+
+
+def two_sided_p(estimate: float, error: float) -> float | None:
+    return erfc(abs(estimate) / error / sqrt(2)) if error > 0 else None
+
+
+def figure(name: str, estimate: float, *interval: float) -> Figures:
+    """An estimate with its interval, or None for both where it is undefined."""
+    defined = bool(np.isfinite([estimate, *interval]).all())
+    return {name: float(estimate) if defined else None, f"{name}_ci": [float(v) for v in interval] if defined else None}
+
+
+def _symmetric(name: str, estimate: float, half_width: float, low: float = -np.inf, high: float = np.inf) -> Figures:
+    return figure(name, estimate, max(estimate - half_width, low), min(estimate + half_width, high))
+
+
+def total_error(values: np.ndarray, status: np.ndarray) -> float:
+    """The standard error of a sum, when the numbers of cases and controls were fixed by design."""
+    groups = (values[status == 0], values[status == 1])
+    return sqrt(sum(len(group) * group.var(ddof=1) for group in groups if len(group) > 1))
+
+
+def accuracy(predictions: Predictions, which: int) -> Figures:
+    """How well one row of `predictions.log_odds` discriminates and is calibrated."""
+    status, log_odds, z = predictions.status, predictions.log_odds[which], predictions.z
+    n, cases = len(status), int(status.sum())
+    areas, covariance = delong(status, log_odds, predictions.fold)
+    logliks, squared_errors = log_likelihoods(status, log_odds), (status - expit(log_odds)) ** 2
+    loglik_width = z * total_error(logliks, status)
+    null = log_likelihoods(status, logit(cases / n)).sum()
+    r2 = np.expm1(2 * (null - logliks.sum() - np.array([0, -loglik_width, loglik_width])).clip(max=n) / n) / np.expm1(
+        2 * null / n
+    )
+    slope = fit_logistic(np.c_[predictions.fold_intercepts(), log_odds], status)
+    level = fit_logistic(np.ones((n, 1)), status, offset=log_odds)
+    return {
+        "n": n,
+        "cases": cases,
+        "controls": n - cases,
+        **_symmetric("auc", areas[0], z * sqrt(covariance[0, 0]), 0, 1),
+        **_symmetric("loglik", logliks.sum(), loglik_width, high=0),
+        **_symmetric("brier", squared_errors.mean(), z * total_error(squared_errors, status) / n, 0, 1),
+        **_symmetric("calibration_intercept", level.weights[0], z * level.errors[0]),
+        **_symmetric("calibration_slope", slope.weights[-1], z * slope.errors[-1]),
+        **figure("nagelkerke_r2", *r2),
+    }
+
+
+def difference(predictions: Predictions, first: int, second: int) -> Figures:
+    """What one row of `predictions.log_odds` gains over another, paired by person."""
+    status, log_odds, scale = predictions.status, predictions.log_odds[[first, second]], sqrt(predictions.inflation)
+    areas, covariance = delong(status, log_odds, predictions.fold)
+    area, area_error = areas[0] - areas[1], sqrt(max(covariance[0, 0] + covariance[1, 1] - 2 * covariance[0, 1], 0))
+    gains = np.subtract(*log_likelihoods(status, log_odds))
+    gain_error = total_error(gains, status)
+    return {
+        **_symmetric("auc", area, predictions.z * area_error),
+        "auc_p": two_sided_p(area, area_error * scale),
+        **_symmetric("loglik", gains.sum(), predictions.z * gain_error),
+        "loglik_p": two_sided_p(gains.sum(), gain_error * scale),
+    }
+
+
+def genetic_gain(predictions: Predictions, prevalence: float | None) -> Figures:
+    """What the score adds to covariates, design variables and ancestry."""
+    status, score, z = predictions.status, predictions.score, predictions.z
+    design = adjusting_design(predictions)
+    fit = fit_logistic(np.c_[design, score / max(score.std(), 1e-300)], status)
+    effect, error = fit.weights[-1], fit.errors[-1]
+    return {
+        **difference(predictions, ADJUSTED_MODEL, ADJUSTED_BASELINE),
+        **figure("odds_ratio_per_sd", *np.exp(effect + z * error * np.array([0, -1, 1]))),
+        "odds_ratio_p": two_sided_p(effect, error * sqrt(predictions.inflation)),
+        **(_liability_r2(predictions, design, prevalence) if prevalence else {}),
+    }
+
+
+def adjusting_design(predictions: Predictions) -> np.ndarray:
+    """The columns that the score's effect is estimated beside."""
+    return np.c_[predictions.fold_intercepts(), predictions.log_odds[ADJUSTED_BASELINE]]
+
+
+def _liability_r2(predictions: Predictions, design: np.ndarray, prevalence: float) -> Figures:
+    """The score's added R² on the observed scale, converted as in Lee et al. (2012)."""
+    pair = np.c_[predictions.status, predictions.score]
+    status, score = (pair - design @ np.linalg.lstsq(design, pair)[0]).T
+    if score.std() < 1e-12:
+        return figure("liability_r2", 0, 0, 0)
+    correlation = np.clip(np.corrcoef(status, score)[0, 1], -0.999999, 0.999999)
+    width = predictions.z / sqrt(max(len(status) - design.shape[1] - 2, 1))
+    # A score that points the wrong way explains nothing.
+    observed = np.maximum(np.tanh(np.arctanh(correlation) + np.array([0, -width, width])), 0) ** 2
+    observed *= status.var() / predictions.status.var()
+    k, p, normal = prevalence, predictions.status.mean(), NormalDist()
+    threshold = normal.inv_cdf(1 - k)
+    density = normal.pdf(threshold)
+    scale = (k * (1 - k) / density) ** 2 / (p * (1 - p))
+    shift = density / k * (p - k) / (1 - k)
+    converted = scale * observed / np.maximum(1 + scale * shift * (shift - threshold) * observed, 1e-9)
+    return figure("liability_r2", *np.minimum(converted, 1))

@@ -1,0 +1,136 @@
+"""Tables behind the figures. Each row summarises several people; none shows one."""
+
+import numpy as np
+import polars as pl
+
+from genorisk.metrics.accuracy import adjusting_design
+from genorisk.metrics.discrimination import roc_curve
+from genorisk.metrics.predictions import BASELINE, MODEL, Predictions
+from genorisk.regression import expit, fit_logistic, logit
+
+_BOTH = {"model": MODEL, "baseline": BASELINE}
+
+
+def roc_table(predictions: Predictions) -> pl.DataFrame:
+    parts = []
+    for name, which in _BOTH.items():
+        # A model that is constant within each fold has no curve, however the folds differ.
+        values = predictions.log_odds[which]
+        varies = any(np.ptp(values[predictions.fold == k]) > 0 for k in np.unique(predictions.fold))
+        false, true = roc_curve(predictions.status, values * varies)
+        parts.append(pl.DataFrame({"model": name, "false_positive_rate": false, "sensitivity": true}))
+    return pl.concat(parts)
+
+
+def _natural_spline(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """An intercept, x, and the terms of a cubic spline that is straight beyond its outer knots."""
+    cubes = np.maximum(x[:, None] - knots, 0) ** 3
+    bends = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1])
+    return np.c_[np.ones(len(x)), x, bends[:, :-1] - bends[:, -1:]]
+
+
+def calibration_curve(predictions: Predictions, which: int) -> pl.DataFrame:
+    """The share of cases as a smooth function of the predicted probability, with its 95% band."""
+    status, log_odds = predictions.status, predictions.log_odds[which]
+    low, high = np.quantile(log_odds, [0.025, 0.975])
+    if high - low < 1e-6:
+        return pl.DataFrame(schema=dict.fromkeys(("predicted", "observed", "low", "high"), pl.Float64))
+    fewer = min(status.sum(), len(status) - status.sum())
+    knots = np.unique(np.quantile(log_odds, np.linspace(0.05, 0.95, 4 if fewer >= 100 else 3 if fewer >= 30 else 2)))
+    knots = knots if len(knots) > 1 else np.array([low, high])
+    fit = fit_logistic(_natural_spline(log_odds, knots), status)
+    grid = np.linspace(low, high, 41)
+    basis = _natural_spline(grid, knots)
+    centre, width = basis @ fit.weights, predictions.z * np.sqrt(np.abs(((basis @ fit.covariance) * basis).sum(axis=1)))
+    return pl.DataFrame(
+        {
+            "predicted": expit(grid),
+            "observed": expit(centre),
+            "low": expit(centre - width),
+            "high": expit(centre + width),
+        }
+    )
+
+
+def quantile_odds_ratios(predictions: Predictions) -> pl.DataFrame:
+    """Odds ratios against the middle group, given covariates and ancestry. Tied scores share a group."""
+    status, score = predictions.status, predictions.score
+    fewer = min(status.sum(), len(status) - status.sum())
+    edges = np.array(
+        [0.1, 0.2, 0.4, 0.6, 0.8, 0.9] if fewer >= 200 else [0.2, 0.4, 0.6, 0.8] if fewer >= 50 else [1 / 3, 2 / 3]
+    )
+    _, group, sizes = np.unique(
+        np.searchsorted(np.quantile(score, edges), score), return_inverse=True, return_counts=True
+    )
+    upper = np.cumsum(sizes) / len(score)
+    others = np.flatnonzero(np.arange(len(sizes)) != np.searchsorted(upper, 0.5))
+    design = adjusting_design(predictions)
+    fit = fit_logistic(np.c_[design, group[:, None] == others], status)
+    effect, width = np.zeros((2, len(sizes)))
+    effect[others], width[others] = fit.weights[design.shape[1] :], predictions.z * fit.errors[design.shape[1] :]
+    table = pl.DataFrame(
+        {
+            "from_percentile": 100 * (upper - sizes / len(score)),
+            "to_percentile": 100 * upper,
+            "n": sizes,
+            "cases": np.bincount(group, status).astype(int),
+            "odds_ratio": np.exp(effect),
+            "low": np.exp(effect - width),
+            "high": np.exp(effect + width),
+        }
+    )
+    return table.filter(pl.col("n") >= 5, len(sizes) > 1).fill_nan(None)
+
+
+def _wilson(share: np.ndarray, n: float, z: float) -> tuple[np.ndarray, np.ndarray]:
+    centre, width = share + z**2 / (2 * n), z * np.sqrt(np.maximum(share * (1 - share), 0) / n + z**2 / (4 * n**2))
+    return (centre - width) / (1 + z**2 / n), (centre + width) / (1 + z**2 / n)
+
+
+def _predictive_value(
+    prior: float, true: np.ndarray, false: np.ndarray, sizes: list[float], z: float
+) -> list[np.ndarray]:
+    """Bayes' rule on the two rates, with an interval from their log ratio (Mercaldo et al., 2007)."""
+    total = prior * true + (1 - prior) * false
+    value = np.divide(prior * true, total, out=np.full(len(total), np.nan), where=total > 1e-12)
+    true, false = ((rate * n + 0.5) / (n + 1) for rate, n in zip((true, false), sizes, strict=True))
+    centre = logit(prior) + np.log(true / false)
+    width = z * np.sqrt((1 - true) / (true * sizes[0]) + (1 - false) / (false * sizes[1]))
+    return [value, np.minimum(expit(centre - width), value), np.maximum(expit(centre + width), value)]
+
+
+def threshold_table(predictions: Predictions, weights: np.ndarray, thresholds: np.ndarray) -> pl.DataFrame:
+    """Calling people at or above each threshold positive, in the population that `weights` rebuild.
+
+    Thresholds are on absolute risk where there is one, and otherwise on the study probability.
+    """
+    status, z = predictions.status, predictions.z
+    prevalence = np.average(status, weights=weights)
+    sizes = [weights[status == s].sum() ** 2 / (weights[status == s] ** 2).sum() for s in (1, 0)]
+    odds, parts = thresholds / (1 - thresholds), []
+    for name, which in _BOTH.items():
+        risk = expit(predictions.log_odds[which]) if predictions.risk is None else predictions.risk[which]
+        true, false = (
+            np.average(risk[status == s] >= thresholds[:, None], axis=1, weights=weights[status == s]) for s in (1, 0)
+        )
+        benefit = prevalence * true - (1 - prevalence) * false * odds
+        spread = (
+            prevalence**2 * true * (1 - true) / sizes[0]
+            + ((1 - prevalence) * odds) ** 2 * false * (1 - false) / sizes[1]
+        )
+        width = z * np.sqrt(np.maximum(spread, 0))
+        measures = {
+            "sensitivity": [true, *_wilson(true, sizes[0], z)],
+            "specificity": [1 - false, *_wilson(1 - false, sizes[1], z)],
+            "ppv": _predictive_value(prevalence, true, false, sizes, z),
+            "npv": _predictive_value(1 - prevalence, 1 - false, 1 - true, sizes[::-1], z),
+            "net_benefit": [benefit, benefit - width, benefit + width],
+        }
+        columns = {
+            measure + suffix: values
+            for measure, triple in measures.items()
+            for suffix, values in zip(("", "_low", "_high"), triple, strict=True)
+        }
+        treat_all = prevalence - (1 - prevalence) * odds
+        parts.append(pl.DataFrame({"model": name, "threshold": thresholds, **columns, "treat_all": treat_all}))
+    return pl.concat(parts).fill_nan(None)

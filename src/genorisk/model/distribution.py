@@ -1,0 +1,74 @@
+"""The distributions that a model keeps of its training people, binned so that nobody stands alone."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from genorisk.regression import expit
+
+_MOST_BINS = 200
+_FEWEST_IN_BIN = 5
+
+
+@dataclass(frozen=True)
+class Binned:
+    """The mean and the size of equal-count bins of some values."""
+
+    means: list[float]
+    counts: list[int]
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> Self:
+        bins = np.array_split(np.sort(values), max(1, min(_MOST_BINS, len(values) // _FEWEST_IN_BIN)))
+        return cls([float(part.mean()) for part in bins], [len(part) for part in bins])
+
+    @property
+    def mean(self) -> float:
+        return float(np.average(self.means, weights=self.counts))
+
+    @property
+    def sd(self) -> float:
+        return float(np.average((np.array(self.means) - self.mean) ** 2, weights=self.counts) ** 0.5)
+
+    def percentile(self, values: np.ndarray) -> np.ndarray:
+        """Mid-ranks from 0 to 100, with normal tails beyond the outer bins."""
+        points, bin_point = np.unique(self.means, return_inverse=True)
+        if len(points) == 1:
+            return 50 + 50 * np.sign(values - points[0])
+        sizes = np.bincount(bin_point, self.counts)
+        ranks = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
+        normal, beyond = NormalDist(), np.linspace(0, 5, 51)[1:]
+        low = [normal.cdf(normal.inv_cdf(ranks[0]) - z) for z in beyond[::-1]]
+        high = [normal.cdf(normal.inv_cdf(ranks[-1]) + z) for z in beyond]
+        knots = np.r_[points[0] - self.sd * beyond[::-1], points, points[-1] + self.sd * beyond]
+        return 100 * np.interp(values, knots, np.r_[low, ranks, high])
+
+
+@dataclass(frozen=True)
+class LogOddsByStatus:
+    """Out-of-fold log-odds of training cases and controls: what turns study odds into absolute risk."""
+
+    cases: Binned
+    controls: Binned
+
+    @classmethod
+    def of(cls, log_odds: np.ndarray, status: np.ndarray) -> Self:
+        return cls(Binned.of(log_odds[status == 1]), Binned.of(log_odds[status == 0]))
+
+    def shift(self, prevalence: float) -> float:
+        """What to add to the log-odds so that risks average `prevalence` in a population with it."""
+
+        def mean_risk(shift: float) -> float:
+            cases, controls = (
+                np.average(expit(np.array(group.means) + shift), weights=group.counts)
+                for group in (self.cases, self.controls)
+            )
+            return float(prevalence * cases + (1 - prevalence) * controls)
+
+        low, high = -60.0, 60.0
+        for _ in range(50):
+            middle = (low + high) / 2
+            low, high = (middle, high) if mean_risk(middle) < prevalence else (low, middle)
+        return middle

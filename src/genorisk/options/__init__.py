@@ -1,0 +1,1 @@
+"""Options, declared once. Nothing here imports NumPy, so that `--help` is quick."""

@@ -1,0 +1,76 @@
+"""How an option is declared once, for the command line, the Python functions and the reports."""
+
+import difflib
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Self
+
+from genorisk.errors import InputError
+from genorisk.options import values
+
+
+def option(default: Any, parse: values.Parser, metavar: str, text: str) -> Any:
+    return field(default=default, metadata={"parse": parse, "metavar": metavar, "help": text})
+
+
+def switch(text: str) -> Any:
+    return option(False, values.switch, "", text)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Checked option values. `None` for any option means its default."""
+
+    @classmethod
+    def of(cls, given: dict[str, Any]) -> Self:
+        declared = {item.name: item for item in fields(cls)}
+        parsed = {}
+        for name, value in given.items():
+            if name not in declared:
+                close = difflib.get_close_matches(name, declared, n=1)
+                raise InputError(f"There is no option '{name}'." + "".join(f" Did you mean '{c}'?" for c in close))
+            if value is not None:
+                try:
+                    parsed[name] = declared[name].metadata["parse"](value)
+                except ValueError as error:
+                    raise InputError(f"{flag(name)} must be {error}, not {value!r}.") from None
+        return cls(**parsed)
+
+    def files(self) -> list[Path]:
+        """The input files that the options name."""
+        return [value for value in vars(self).values() if isinstance(value, Path)]
+
+    def recorded(self) -> dict[str, Any]:
+        """The options that can affect a result, with files by name alone: no folder is disclosed."""
+        running = {item.name for item in fields(Running)} | {"no_report"}
+        return {
+            name: value.name if isinstance(value, Path) else list(value) if isinstance(value, tuple) else value
+            for name, value in vars(self).items()
+            if name not in running
+        }
+
+    def arguments(self) -> list[str]:
+        """The recorded options that differ from their defaults, as command-line words."""
+        words = []
+        for name, value in self.recorded().items():
+            if getattr(self, name) == getattr(type(self), name):
+                continue
+            if isinstance(value, dict):
+                value = [f"{key}={item}" for key, item in value.items()]
+            text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+            words += [flag(name)] if value is True else [flag(name), text]
+        return words
+
+
+@dataclass(frozen=True, kw_only=True)
+class Running(Options):
+    """Running"""
+
+    threads: int | None = option(None, values.whole(1, 4096), "N", "Threads. Default: the cores this job may use.")
+    memory: int | None = option(None, values.byte_size, "SIZE", "Run no more threads than fit in this, such as 4GB.")
+    force: bool = switch("Replace genorisk's earlier results at --out.")
+    quiet: bool = switch("Print nothing but errors.")

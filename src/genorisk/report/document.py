@@ -1,0 +1,110 @@
+"""A report as data: sections of text, tables and figures, rendered to one offline page."""
+
+import base64
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import jinja2
+import matplotlib
+import matplotlib.figure
+import polars as pl
+from matplotlib.axes import Axes
+
+from genorisk.version import __version__
+
+# Okabe and Ito's colours, which stay distinct under every common colour blindness.
+BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, GREY = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#56B4E9",
+    "#CC79A7",
+    "#666666",
+)
+_STYLE = {
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans"],
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "lines.linewidth": 1.5,
+    "svg.hashsalt": "genorisk",
+    "text.parse_math": False,  # Labels hold users' text.
+    "axes.formatter.use_mathtext": False,
+}
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    code: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """`rows`, if any, are shown. `data`, if any, is saved whole as `name`.tsv."""
+
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    name: str = ""
+    data: pl.DataFrame | None = None
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`draw` plots `data`, which is saved beside the picture."""
+
+    name: str
+    caption: str
+    data: pl.DataFrame
+    draw: Callable[[Axes, pl.DataFrame], None]
+    wide: bool = False
+    height: float = 3.2
+
+    @cached_property
+    def svg(self) -> str:
+        with matplotlib.rc_context():
+            matplotlib.rcdefaults()
+            matplotlib.rcParams.update(_STYLE)
+            figure = matplotlib.figure.Figure((7.2 if self.wide else 3.6, self.height), layout="constrained")
+            self.draw(figure.add_subplot(), self.data)
+            text = io.StringIO()
+            figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")), dpi=300)
+        return text.getvalue()
+
+    @property
+    def uri(self) -> str:
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg.encode()).decode()
+
+
+Part = Text | Table | Figure
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    verdict: list[str]
+    cautions: list[str]
+    sections: dict[str, list[Part]] = field(default_factory=dict)
+
+    @property
+    def figures(self) -> list[Figure]:
+        return [part for parts in self.sections.values() for part in parts if isinstance(part, Figure)]
+
+    @property
+    def data(self) -> dict[str, pl.DataFrame]:
+        parts = [part for parts in self.sections.values() for part in parts if not isinstance(part, Text)]
+        return {part.name: part.data for part in parts if part.data is not None}
+
+    def html(self) -> str:
+        environment = jinja2.Environment(
+            loader=jinja2.PackageLoader("genorisk.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        )
+        sections = {title: parts for title, parts in self.sections.items() if parts}
+        return environment.get_template("page.html").render(document=self, sections=sections, version=__version__)

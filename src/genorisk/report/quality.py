@@ -1,0 +1,85 @@
+"""The report of `qc`."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
+
+from genorisk.cohort.kinship import THRESHOLDS
+from genorisk.cohort.sample_qc import FEMALE_F, HETEROZYGOSITY_SDS, MALE_F
+from genorisk.report import cohort_parts
+from genorisk.report.document import BLUE, VERMILION, Document, Figure, Part, Text
+from genorisk.studies.description import histogram
+from genorisk.studies.quality import QualityStudy
+
+
+def quality_report(study: QualityStudy, verdict: list[str], genotypes: Sequence[str]) -> Document:
+    cohort, options, metrics = study.cleaned.cohort, study.options, study.metrics
+    people, variants, kept = study.people, study.variants, np.flatnonzero(study.kept)
+    methods = (
+        cohort_parts.quality_methods(study.cleaned, options, metrics["ancestry"])
+        + f"People were also removed if the inbreeding coefficient F on X was below {FEMALE_F} in a stated male or above "
+        f"{MALE_F} in a stated female, or if autosomal F lay over {HETEROZYGOSITY_SDS} robust SD from that expected for their "
+        f"ancestry. Variants were dropped for {cohort_parts.variant_methods(options, metrics['ancestry'])}."
+    )
+    minor = 0.5 - (variants["frequency"] - 0.5).abs()
+    hwe = -variants["hwe_p"].clip(1e-20).log10()
+    sections = {
+        "People and variants": cohort_parts.flow(metrics, {"Passed": cohort.status[kept]}),
+        "People": [
+            *_histogram(
+                "person_missing_rate",
+                people["missing_rate"],
+                "Share of calls missing",
+                "People",
+                [study.cleaned.quality.mind],
+            ),
+            *_histogram("inbreeding", people["inbreeding"], "Autosomal inbreeding coefficient F", "People", []),
+            *_histogram("x_inbreeding", people["x_inbreeding"], "F on the X chromosome", "People", [FEMALE_F, MALE_F]),
+            *_histogram("kinship", study.pairs["kinship"], "Kinship of related pairs", "Pairs", THRESHOLDS),
+        ],
+        "Variants": [
+            *_histogram(
+                "variant_missing_rate", variants["missing_rate"], "Share of calls missing", "Variants", [options.geno]
+            ),
+            *_histogram("minor_allele_frequency", minor, "Minor allele frequency", "Variants", [options.maf]),
+            *_histogram(
+                "hardy_weinberg",
+                hwe,
+                "Pooled Hardy-Weinberg −log10 p (up to 20)",
+                "Variants",
+                [-np.log10(max(options.hwe, 1e-20))],
+            ),
+        ],
+        "Ancestry": cohort_parts.ancestry_parts(study.ancestry, kept, cohort.status[kept], metrics["ancestry"]),
+        "Methods": [Text(methods)],
+        "To reproduce": cohort_parts.reproduction("qc", genotypes, options),
+    }
+    return Document("Quality control", verdict, metrics["cautions"], sections)
+
+
+def _histogram(name: str, values: pl.Series, label: str, unit: str, limits: Sequence[float]) -> list[Part]:
+    if values.drop_nulls().n_unique() < 2:
+        return []
+    caption = f"{label}: {unit.lower()} on a logarithmic scale." + " Dashed lines are thresholds." * bool(limits)
+    return [
+        Figure(
+            name,
+            caption,
+            histogram(values.to_numpy(), name),
+            partial(_draw, label=label, unit=unit, limits=limits),
+            height=2.6,
+        )
+    ]
+
+
+def _draw(axes: Axes, data: pl.DataFrame, label: str, unit: str, limits: Sequence[float]) -> None:
+    low, high, count = data.to_numpy().T
+    axes.stairs(np.maximum(count, 0.5), np.r_[low, high[-1]], baseline=0.5, fill=True, color=BLUE)
+    for limit in limits:
+        axes.axvline(limit, color=VERMILION, linestyle="--", linewidth=1)
+    axes.set(yscale="log", xlabel=label, ylabel=unit, ylim=(0.5, None))
+    axes.yaxis.set(major_formatter=StrMethodFormatter("{x:,g}"), minor_formatter=NullFormatter())

@@ -1,0 +1,129 @@
+"""The report of `scan`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+
+from genorisk.report import cohort_parts
+from genorisk.report.document import BLUE, GREY, SKY, VERMILION, Document, Figure, Part, Table, Text
+from genorisk.report.wording import p_value
+from genorisk.studies.description import characteristics
+from genorisk.studies.scanning import GENOME_WIDE, ScanStudy, leading_loci, quantile_plot
+
+
+def scan_report(study: ScanStudy, verdict: list[str], genotypes: Sequence[str]) -> Document:
+    cohort, options, metrics = study.cleaned.cohort, study.options, study.metrics
+    status, adjusted = cohort.status[study.people], cohort_parts.adjusted_for(options, metrics["ancestry"])
+    methods = (
+        cohort_parts.quality_methods(study.cleaned, options, metrics["ancestry"])
+        + f"Variants were dropped for {cohort_parts.variant_methods(options, metrics['ancestry'])}. Each of the rest was tested "
+        "by additive logistic regression"
+        + f", adjusted for {adjusted}"
+        * bool(adjusted)
+        + ", among the people with a call, with a "
+        f"Wald test. Firth's penalty was used for the {metrics['firth']:,} variants where the ordinary fit did not converge."
+    )
+    described = [*options.covariates, *options.adjust]
+    sections = {
+        "Association": _association(study.association.table.drop_nulls("log_p")),
+        "People and variants": [
+            *cohort_parts.flow(metrics, {"Analysed": status}),
+            *(
+                [cohort_parts.characteristics_table(characteristics(cohort, {"": study.people}, described))]
+                if described
+                else []
+            ),
+        ],
+        "Ancestry": cohort_parts.ancestry_parts(study.ancestry, study.people, status, metrics["ancestry"]),
+        "Methods": [Text(methods)],
+        "To reproduce": cohort_parts.reproduction("scan", genotypes, options),
+    }
+    return Document(f"Association scan of {cohort.trait}", verdict, metrics["cautions"], sections)
+
+
+def _association(table: pl.DataFrame) -> list[Part]:
+    if not len(table):
+        return []
+    loci = leading_loci(table)
+    rows = [
+        [
+            v["id"],
+            f"{v['chrom']}:{v['pos']:,}" if v["pos"] else "–",
+            v["allele"][:12],
+            f"{v['frequency']:.3f}",
+            f"{v['odds_ratio']:.2f} ({v['low']:.2f} to {v['high']:.2f})",
+            p_value(10 ** -v["log_p"]),
+        ]
+        for v in loci.iter_rows(named=True)
+    ]
+    order = "" if (table["pos"] > 0).any() else " There are no positions, so variants are in the file's order."
+    return [
+        Figure(
+            "manhattan",
+            f"Association by position. The dashed line is p = 5e-8.{order}",
+            _visible(table),
+            _draw_manhattan,
+            wide=True,
+            height=2.8,
+        ),
+        Figure(
+            "qq",
+            "Observed against expected p-values, with the pointwise 95% band for independent null variants.",
+            quantile_plot(table["log_p"].to_numpy()),
+            _draw_qq,
+        ),
+        Table(
+            "The strongest variant of each leading locus.",
+            ["Variant", "Position", "Allele", "Frequency", "Odds ratio", "p"],
+            rows,
+            "loci",
+            loci,
+        ),
+    ]
+
+
+def _visible(table: pl.DataFrame) -> pl.DataFrame:
+    """With `x` along the genome, and only one of any points that would cover each other."""
+    within = (
+        pl.col("pos") - pl.col("pos").min().over("chrom")
+        if (table["pos"] > 0).any()
+        else pl.int_range(pl.len()).over("chrom")
+    )
+    table = table.with_columns(x=within)
+    lengths = table.group_by("chrom", maintain_order=True).agg(length=pl.max("x") + 1)
+    spans = pl.col("length") + pl.col("length").sum() / 200
+    table = table.join(lengths.select("chrom", start=spans.cum_sum() - spans), on="chrom", maintain_order="left")
+    table = table.with_columns(x=pl.col("x") + pl.col("start"))
+    cell = [(pl.col(name) / pl.col(name).max() * steps).round() for name, steps in (("x", 900), ("log_p", 200))]
+    return table.filter(pl.struct(*cell).is_first_distinct()).select("chrom", "pos", "id", "log_p", "x")
+
+
+def _draw_manhattan(axes: Axes, data: pl.DataFrame) -> None:
+    chromosomes, extent = data.partition_by("chrom", maintain_order=True), np.ptp(data["x"].to_numpy())
+    ticks: dict[float, str] = {}
+    for i, points in enumerate(chromosomes):
+        axes.plot(
+            points["x"],
+            points["log_p"],
+            "o",
+            markersize=2.5,
+            markeredgewidth=0,
+            color=(BLUE, SKY)[i % 2],
+            rasterized=True,
+        )
+        middle = float(np.median(points["x"].to_numpy()))
+        if not ticks or middle - max(ticks) > 0.028 * extent:
+            ticks[middle] = points["chrom"][0][:6]
+    axes.axhline(-np.log10(GENOME_WIDE), color=VERMILION, linestyle="--", linewidth=1)
+    axes.set_xticks(list(ticks), list(ticks.values()), fontsize=7)
+    axes.margins(x=0.01)
+    axes.set(xlabel="Chromosome", ylabel="−log10 p", ylim=(0, None))
+
+
+def _draw_qq(axes: Axes, data: pl.DataFrame) -> None:
+    axes.fill_between(data["expected"], data["low"], data["high"], color=GREY, alpha=0.2, linewidth=0)
+    axes.plot(data["expected"], data["expected"], color=GREY, linewidth=0.7)
+    axes.plot(data["expected"], data["observed"], "o", markersize=2.5, markeredgewidth=0, color=BLUE)
+    axes.set(xlabel="Expected −log10 p", ylabel="Observed −log10 p")

@@ -1,0 +1,1 @@
+"""Marginal association, and the candidate variants that it yields."""

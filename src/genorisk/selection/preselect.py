@@ -1,0 +1,131 @@
+"""QC and the marginal scan of every training set, in one pass over the genotypes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from genorisk import parallel
+from genorisk.cohort import Cohort
+from genorisk.cohort.variant_qc import VariantFilter, count_reasons
+from genorisk.genotypes import ABSENT, DOSE, Block, PersonWeights
+from genorisk.options.commands import Quality
+from genorisk.selection import statistics
+from genorisk.selection.null_model import NullModel
+
+_SAFETY = 1.05
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """One set's leading variants, strongest first, with their exact statistics."""
+
+    rows: np.ndarray
+    statistic: np.ndarray
+
+
+@dataclass(frozen=True)
+class Screen:
+    """passed: boolean (sets, all variants). dropped: the last set's failures by reason."""
+
+    rankings: list[Ranking]
+    passed: np.ndarray
+    dropped: dict[str, int]
+
+
+def preselect(
+    cohort: Cohort,
+    people: np.ndarray,
+    nulls: Sequence[NullModel],
+    components: np.ndarray,
+    size: int,
+    options: Quality,
+) -> Screen:
+    """The top `size` variants of each null model's members, as if no one else existed.
+
+    Without covariates the statistic is the trend test, and with them the logistic score test.
+    """
+    rows = np.flatnonzero(cohort.eligible)
+    qc = VariantFilter(cohort, people, np.array([null.members for null in nulls]), components, options)
+    adjusted = any(len(null.basis) > 1 for null in nulls)
+    weights = _score_weights(cohort, people, nulls) if adjusted else None
+    mean_variance = np.array([null.variance[null.members].mean() for null in nulls])
+    statistic = np.empty((len(nulls), len(rows)), np.float32)
+
+    def scan(block: Block, span: slice) -> np.ndarray:
+        counts, diploid = qc.count(block, rows[span])
+        reasons = qc.reasons(block, rows[span], counts, diploid)
+        out = np.empty(reasons.shape, np.float32)
+        if weights is None:
+            statistics.trend_statistics(counts, reasons, out)
+        else:
+            sums = np.ascontiguousarray(block.sum_over_people(weights))
+            statistics.approximate_scores(counts, reasons, sums, mean_variance, out)
+        statistic[:, span] = out.T
+        return reasons[:, -1].copy()
+
+    reasons = np.concatenate(list(cohort.genotypes.map_blocks(scan, rows, "Scanning variants")))
+
+    def rank(s: int) -> Ranking:
+        if adjusted:
+            return _rank_exactly(cohort, people, rows, statistic[s], nulls[s], size)
+        leaders = _leaders(statistic[s], size)
+        return Ranking(rows[leaders], statistic[s, leaders].astype(float))
+
+    passed = np.zeros((len(nulls), cohort.genotypes.n_variants), bool)
+    passed[:, cohort.eligible] = statistic >= 0
+    return Screen(list(parallel.imap(rank, range(len(nulls)))), passed, count_reasons(reasons))
+
+
+def moments(levels: np.ndarray, chosen: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and SD of the chosen rows of `levels` among the members."""
+    out = np.empty((len(chosen), 2))
+    statistics.level_moments(levels, chosen, members, out)
+    return out[:, 0], np.sqrt(out[:, 1])
+
+
+def score_test(levels: np.ndarray, null: NullModel) -> np.ndarray:
+    """The exact score statistic of each row of `levels`."""
+    chosen, out = np.arange(len(levels)), np.empty(len(levels))
+    centres, residual, variance = (
+        values.astype(np.float32) for values in (moments(levels, chosen, null.members)[0], null.residual, null.variance)
+    )
+    statistics.exact_scores(levels, chosen, centres, residual, variance, null.basis, out)
+    return out
+
+
+def _score_weights(cohort: Cohort, people: np.ndarray, nulls: Sequence[NullModel]) -> PersonWeights:
+    columns = np.zeros((cohort.genotypes.n_people, len(nulls) + len(nulls[-1].basis) - 1))
+    columns[people] = np.vstack([*(null.residual for null in nulls), nulls[-1].basis[1:] * nulls[-1].variance]).T
+    residuals, covariates = np.hsplit(columns, [len(nulls)])
+    return PersonWeights.of((DOSE, residuals), (ABSENT, residuals), (DOSE, covariates))
+
+
+def _leaders(statistic: np.ndarray, size: int) -> np.ndarray:
+    """Where the largest statistics of passing variants are; ties go to the earlier variant."""
+    cutoff = np.partition(statistic, -size)[-size] if size < len(statistic) else 0
+    candidates = np.flatnonzero(statistic >= max(cutoff, 0))
+    return candidates[np.argsort(-statistic[candidates], kind="stable")[:size]]
+
+
+def _rank_exactly(
+    cohort: Cohort, people: np.ndarray, rows: np.ndarray, approximate: np.ndarray, null: NullModel, size: int
+) -> Ranking:
+    """Test the approximation's leaders exactly, until no one below them could catch up."""
+    exact = np.full(len(rows), statistics.FAILED, np.float32)
+    margin = size + size // 2 + 200
+    while True:
+        leaders = _leaders(approximate, margin)
+        new = np.sort(leaders[exact[leaders] < 0])
+        parts = cohort.genotypes.map_blocks(
+            lambda block, _: score_test(block.levels(people), null), rows[new], None, 256
+        )
+        exact[new] = np.concatenate([np.empty(0), *parts])
+        best = _leaders(exact, size)
+        if len(leaders) < margin:
+            break
+        worst_shortfall = (exact[leaders] / np.maximum(approximate[leaders], 1e-6)).max()
+        if approximate[leaders[-1]] * max(worst_shortfall, 1) * _SAFETY <= exact[best[-1]]:
+            break
+        margin += margin // 2
+    return Ranking(rows[best], exact[best].astype(float))

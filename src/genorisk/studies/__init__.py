@@ -1,0 +1,1 @@
+"""Whole analyses of a cohort in memory, and their results. Nothing here reads or writes a file."""

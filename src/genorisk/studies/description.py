@@ -1,0 +1,102 @@
+"""What a cohort is like, in aggregate."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from genorisk.cohort import Cohort
+from genorisk.cohort.ancestry import FEWEST_VARIANTS, Ancestry
+from genorisk.fitting.training_sets import Design
+from genorisk.metrics.discrimination import auc
+from genorisk.model import level_codes, levels_of
+from genorisk.regression import fit_logistic
+
+_IMBALANCE_P = 0.01
+_MAP_BINS = 40
+_FEWEST_IN_BIN = 3
+
+
+def characteristics(cohort: Cohort, groups: Mapping[str, np.ndarray], columns: Sequence[str]) -> pl.DataFrame:
+    """A paper's "Table 1": cases and controls of each group of people, side by side."""
+    cells = {
+        f"{name} {label}".strip().capitalize(): people[cohort.status[people] == status]
+        for name, people in groups.items()
+        for label, status in (("cases", 1), ("controls", 0))
+    }
+    cells = {name: people for name, people in cells.items() if len(people)}
+    rows = [["People", *(f"{len(people):,}" for people in cells.values())]]
+    for values in (cohort.table[name] for name in dict.fromkeys(columns)):
+        if values.dtype == pl.String:
+            levels = levels_of(values[np.concatenate(list(groups.values()))])
+            codes = level_codes(values, levels)
+            for code, level in enumerate(levels):
+                inside = [codes[people] == code for people in cells.values()]
+                rows.append([f"{values.name}: {level}", *(f"{part.sum():,} ({part.mean():.0%})" for part in inside)])
+        else:
+            parts = [values.to_numpy()[people] for people in cells.values()]
+            summaries = (f"{part.mean():.4g} ({part.std(ddof=1):.3g})" if len(part) >= 3 else "–" for part in parts)
+            rows.append([f"{values.name}, mean (SD)", *summaries])
+    return pl.DataFrame(rows, schema=["Characteristic", *cells], orient="row")
+
+
+def confounding(
+    cohort: Cohort, people: np.ndarray, ancestry: Ancestry, design: Design, pcs: int | str
+) -> dict[str, Any]:
+    """Whether cases and controls differ in ancestry or design variables; what is amiss goes in the ledger."""
+    ledger, n_components = cohort.ledger, ancestry.components.shape[1]
+    if ancestry.axes is None:
+        why = "--pcs 0" if pcs == 0 else f"fewer than {FEWEST_VARIANTS} independent common autosomal variants"
+        ledger.caution(f"Confounding by ancestry is unchecked ({why}).")
+    first_component = design.matrix.shape[1] - n_components
+    by_ancestry = _imbalance(design.matrix[people, first_component:], cohort.status[people])
+    by_design = _imbalance(design.matrix[people, design.n_predictors : first_component], cohort.status[people])
+    for what, result in (("ancestry", by_ancestry), ("the --adjust variables", by_design)):
+        if result and result["imbalanced"]:
+            ledger.caution(
+                f"Cases and controls are imbalanced in {what}: that alone separates them with AUC {result['auc']:.2f} "
+                f"(p {_p_text(result['p'])}). It is adjusted for, and not counted as genetic risk."
+            )
+    return {
+        "checked": ancestry.axes is not None,
+        "components": n_components,
+        "variants": len(ancestry.rows),
+        "variants_in_long_range_ld": ancestry.in_regions,
+        "by_ancestry": by_ancestry,
+        "by_design": by_design,
+    }
+
+
+def _p_text(p: float) -> str:
+    return "< 1e-300" if p < 1e-300 else f"= {p:.2g}"
+
+
+def _imbalance(columns: np.ndarray, status: np.ndarray) -> dict[str, Any] | None:
+    """The likelihood-ratio test of status on the columns."""
+    columns, status = columns[status >= 0], status[status >= 0]
+    if not columns.size or np.ptp(status) == 0:
+        return None
+    from scipy.special import chdtrc
+
+    design = np.c_[np.ones(len(status)), columns]
+    full, null = fit_logistic(design, status), fit_logistic(design[:, :1], status)
+    p = float(chdtrc(max(full.used.sum() - 1, 1), max(2 * (full.loglik - null.loglik), 0)))
+    return {"auc": auc(status, (design @ full.weights).round(9)), "p": p, "imbalanced": p < _IMBALANCE_P}
+
+
+def ancestry_map(components: np.ndarray, status: np.ndarray) -> pl.DataFrame:
+    """People and cases in a grid over the first two components. Nearly empty cells are withheld."""
+    cells = {}
+    for axis, values in enumerate(components.T[:2]):
+        width = max(np.ptp(values), 1e-9) / min(_MAP_BINS, max(6, int(np.sqrt(len(values)) / 2)))
+        cells[f"PC{axis + 1}"] = (np.floor(values / width) + 0.5) * width
+    counted = (
+        pl.DataFrame(cells | {"case": status == 1}).group_by(list(cells)).agg(people=pl.len(), cases=pl.sum("case"))
+    )
+    return counted.filter(pl.col("people") >= _FEWEST_IN_BIN).sort(list(cells))
+
+
+def histogram(values: np.ndarray, name: str, bins: int = 40) -> pl.DataFrame:
+    counts, edges = np.histogram(values[np.isfinite(values)], bins)
+    return pl.DataFrame({f"{name}_from": edges[:-1], f"{name}_to": edges[1:], "count": counts})

@@ -1,0 +1,80 @@
+"""Who trains and who is tested: one held-out set, or outer folds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from genorisk import parallel
+from genorisk.cohort import Cohort
+from genorisk.cohort.ancestry import find_ancestry
+from genorisk.cohort.splits import split_people
+from genorisk.errors import InputError
+from genorisk.model import Covariate, level_codes, levels_of
+from genorisk.options.commands import ModelOptions
+
+DEFAULT_TEST_FRACTION = 0.2
+_BALANCE_VARIANTS = 5000
+
+
+@dataclass(frozen=True)
+class Split:
+    training: np.ndarray
+    test: np.ndarray
+    name: str = ""
+
+
+def hold_out(cohort: Cohort, listed: np.ndarray | None, fraction: float | None, options: ModelOptions) -> Split:
+    """The `listed` people, or else a random `fraction`."""
+    people = np.flatnonzero(cohort.included)
+    fraction = DEFAULT_TEST_FRACTION if fraction is None else fraction
+    if listed is None and fraction == 0:
+        return Split(people, people[:0])
+    if listed is None:
+        listed = cohort.mask(people[_random_parts(cohort, np.array([1 - fraction, fraction]), options) == 1])
+    split = _separate(cohort, listed & cohort.included, options, "")
+    counts = np.bincount(cohort.status[split.test], minlength=2)
+    if counts.min() < 2:
+        raise InputError(
+            f"The test set has {counts[1]} cases and {counts[0]} controls, and needs at least 2 of each. "
+            "Hold out more people, use --outer-folds, or train on everyone with --test-fraction 0."
+        )
+    return split
+
+
+def outer_splits(cohort: Cohort, folds: int | str, options: ModelOptions) -> list[Split]:
+    """Random folds, or one for each level of a column."""
+    if isinstance(folds, int):
+        parts = np.full(len(cohort.included), -1)
+        parts[cohort.included] = _random_parts(cohort, np.full(folds, 1 / folds), options)
+        names = tuple(str(number + 1) for number in range(folds))
+    else:
+        names = levels_of(cohort.table[folds].filter(cohort.included))
+        parts = level_codes(cohort.table[folds], names)
+        if folds in options.covariates or not 2 <= len(names) <= 100:
+            raise InputError(
+                f"--outer-folds {folds} needs a column with 2 to 100 levels (it has {len(names)}) that is not among "
+                "the covariates, since a model cannot predict from a level it has never seen. Name it in --adjust."
+            )
+    splits = [_separate(cohort, cohort.included & (parts == k), options, name) for k, name in enumerate(names)]
+    if not any(np.bincount(cohort.status[split.test], minlength=2).min() >= 2 for split in splits):
+        raise InputError("No outer fold has 2 cases and 2 controls to compare. Use fewer --outer-folds.")
+    return [split for split in splits if len(split.test)]
+
+
+def _random_parts(cohort: Cohort, shares: np.ndarray, options: ModelOptions) -> np.ndarray:
+    # These axes only balance the split. Those that models use come from training people alone.
+    people = np.flatnonzero(cohort.included)
+    rough = find_ancestry(cohort, people, "auto" if options.pcs else 0, options.seed, _BALANCE_VARIANTS)
+    return split_people(cohort, people, rough.components[people], shares, parallel.random_stream(options.seed, "test"))
+
+
+def _separate(cohort: Cohort, test: np.ndarray, options: ModelOptions, name: str) -> Split:
+    """Take the test people's relatives out of training, and out of the test those whom no model could judge."""
+    where, ledger = f" (outer fold {name})" if name else "", cohort.ledger
+    related = np.isin(cohort.families, cohort.families[test])
+    training = ledger.drop(cohort.included & ~test, related, cohort.status, f"related to a test person{where}")
+    categories = [*options.covariates, *filter(None, [options.strata])]
+    for values in (cohort.table[column] for column in categories):
+        unseen = ~Covariate.learn(values.filter(training)).known(values)
+        test = ledger.drop(test, unseen, cohort.status, f"a level of {values.name} that no training person has{where}")
+    return Split(np.flatnonzero(training), np.flatnonzero(test), name)

@@ -1,0 +1,116 @@
+"""QC, kinship and ancestry on their own."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from genorisk.cohort.ancestry import Ancestry, find_ancestry
+from genorisk.cohort.cleaning import Cleaned
+from genorisk.cohort.kinship import DEGREE_NAMES
+from genorisk.cohort.sample_qc import HETEROZYGOSITY_SDS
+from genorisk.cohort.variant_qc import REASONS, VariantFilter, count_reasons
+from genorisk.fitting.training_sets import Design
+from genorisk.genotypes import Block, allele_frequency, missing_rate
+from genorisk.options.commands import QcOptions
+from genorisk.studies.description import confounding
+from genorisk.studies.provenance import cohort_account
+
+
+@dataclass(frozen=True)
+class QualityStudy:
+    """`kept` are the people who pass everything. `variants` has a row for each eligible variant."""
+
+    cleaned: Cleaned
+    options: QcOptions
+    ancestry: Ancestry
+    kept: np.ndarray
+    flags: dict[str, np.ndarray]
+    variants: pl.DataFrame
+    metrics: dict[str, Any]
+
+    @cached_property
+    def people(self) -> pl.DataFrame:
+        """A row for everyone who was measured."""
+        cohort, quality = self.cleaned.cohort, self.cleaned.quality
+        components = {f"PC{i + 1}": column for i, column in enumerate(self.ancestry.components.T)}
+        table = cohort.genotypes.people.select(FID="fid", IID="iid", sex="sex").with_columns(
+            status=pl.Series(cohort.status).replace(-1, None),
+            kept=self.kept,
+            missing_rate=quality.missing_rate,
+            inbreeding=quality.inbreeding,
+            x_inbreeding=quality.x_inbreeding,
+            **self.flags,
+            family=pl.Series(cohort.families).rank("dense"),
+            **components,
+        )
+        return table.filter(self.cleaned.measured).fill_nan(None)
+
+    @cached_property
+    def pairs(self) -> pl.DataFrame:
+        kinship, people = self.cleaned.kinship, self.cleaned.cohort.genotypes.people
+        pairs, values, degrees = (
+            (kinship.pairs, kinship.kinship, kinship.degrees) if kinship else (np.empty((0, 2), int), [], [])
+        )
+        first, second = people[pairs[:, 0]], people[pairs[:, 1]]
+        return pl.DataFrame(
+            {"FID1": first["fid"], "IID1": first["iid"], "FID2": second["fid"], "IID2": second["iid"]}
+            | {"kinship": np.array(values), "relationship": pl.Series(DEGREE_NAMES).gather(np.array(degrees, int))}
+        )
+
+
+def check_quality(cleaned: Cleaned, options: QcOptions) -> QualityStudy:
+    cohort, quality = cleaned.cohort, cleaned.quality
+    people, ledger = np.flatnonzero(cohort.included), cohort.ledger
+    ancestry = find_ancestry(cohort, people, options.pcs, options.seed)
+    components = ancestry.components
+    flags = {
+        "sex_mismatch": quality.sex_mismatch(cohort.genotypes.people["sex"].to_numpy()),
+        "heterozygosity_outlier": cohort.mask(people[quality.heterozygosity_outliers(people, components[people])]),
+        "ancestry_outlier": cohort.mask(people[_far_from_most(components[people])]),
+    }
+    kept = ledger.drop(cohort.included, flags["sex_mismatch"], cohort.status, "stated sex contradicts the X chromosome")
+    reason = f"heterozygosity over {HETEROZYGOSITY_SDS} SD from that of their ancestry"
+    kept = ledger.drop(kept, flags["heterozygosity_outlier"], cohort.status, reason)
+    if flags["ancestry_outlier"].any():
+        ledger.note(
+            f"{flags['ancestry_outlier'].sum():,} people are of another ancestry than the majority. "
+            "They are flagged and kept: train adjusts for ancestry."
+        )
+    people, rows = np.flatnonzero(kept), np.flatnonzero(cohort.eligible)
+    qc = VariantFilter(cohort, people, np.ones((1, len(people)), bool), components[people], options)
+
+    def measure(block: Block, span: slice) -> tuple[np.ndarray, ...]:
+        counts, diploid = qc.count(block, rows[span])
+        return (
+            counts[:, 0].sum(axis=1),
+            qc.p_values(counts, diploid),
+            qc.reasons(block, rows[span], counts, diploid)[:, 0],
+        )
+
+    parts = cohort.genotypes.map_blocks(measure, rows, "Checking variants")
+    counts, p_values, reasons = (np.concatenate(part) for part in zip(*parts, strict=True))
+    variants = cohort.genotypes.variants[rows].with_columns(
+        **dict(zip(("n_0", "n_1", "n_2", "n_missing"), counts.T, strict=True)),
+        frequency=allele_frequency(counts),
+        missing_rate=missing_rate(counts),
+        hwe_p=p_values[:, 0],
+        missing_by_status_p=p_values[:, 1],
+        failed=pl.Series(reasons).replace_strict(REASONS, default=None, return_dtype=pl.String),
+    )
+    design = Design.of(cohort, people, ancestry, (), options.adjust)
+    metrics = {
+        "n": len(people),
+        "flagged": {name: int((flag & cleaned.measured).sum()) for name, flag in flags.items()},
+        "ancestry": confounding(cohort, people, ancestry, design, options.pcs),
+        **cohort_account(cohort, cleaned.kinship, count_reasons(reasons)),
+    }
+    return QualityStudy(cleaned, options, ancestry, kept, flags, variants, metrics)
+
+
+def _far_from_most(components: np.ndarray) -> np.ndarray:
+    """More than six robust SDs from the median on some axis."""
+    distance = np.abs(components - np.median(components, axis=0))
+    return (distance > 6 * 1.4826 * np.median(distance, axis=0)).any(axis=1)

@@ -1,0 +1,101 @@
+"""A genome-wide association scan of unrelated people."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from genorisk.cohort.ancestry import Ancestry, find_ancestry
+from genorisk.cohort.cleaning import Cleaned
+from genorisk.errors import InputError
+from genorisk.fitting.training_sets import Design
+from genorisk.metrics.predictions import Z95
+from genorisk.options.commands import QcOptions
+from genorisk.selection.association import Association, associate
+from genorisk.studies.description import confounding
+from genorisk.studies.provenance import cohort_account
+
+GENOME_WIDE = 5e-8
+
+
+@dataclass(frozen=True)
+class ScanStudy:
+    cleaned: Cleaned
+    options: QcOptions
+    people: np.ndarray
+    ancestry: Ancestry
+    association: Association
+    metrics: dict[str, Any]
+
+
+def scan_cohort(cleaned: Cleaned, options: QcOptions) -> ScanStudy:
+    cohort = cleaned.cohort
+    reason = "a close relative of someone who was kept, since the tests assume independence"
+    cohort = replace(
+        cohort, included=cohort.ledger.drop(cohort.included, _surplus_relatives(cleaned), cohort.status, reason)
+    )
+    people = np.flatnonzero(cohort.included)
+    if np.bincount(cohort.status[people], minlength=2).min() < 2:
+        raise InputError("Fewer than 2 cases or 2 controls are left after QC, so there is nothing to compare.")
+    ancestry = find_ancestry(cohort, people, options.pcs, options.seed)
+    design = Design.of(cohort, people, ancestry, options.covariates, options.adjust)
+    association = associate(cohort, people, design.matrix[people], ancestry.components[people], options)
+    if association.separated:
+        cohort.ledger.note(
+            "Some covariate values occur only in cases or only in controls. A weak ridge keeps their weights finite."
+        )
+    table = association.table
+    metrics = {
+        "trait": cohort.trait,
+        "n": len(people),
+        "cases": int(cohort.status[people].sum()),
+        "inflation": association.inflation,
+        "genome_wide_significant": int((table["log_p"] > -np.log10(GENOME_WIDE)).sum()),
+        "firth": int(table["firth"].sum()),
+        "ancestry": confounding(cohort, people, ancestry, design, options.pcs),
+        **cohort_account(cohort, cleaned.kinship, association.dropped),
+    }
+    return ScanStudy(cleaned, options, people, ancestry, association, metrics)
+
+
+def _surplus_relatives(cleaned: Cleaned) -> np.ndarray:
+    """Whom to leave out so that no two are related. The least connected are kept first, and then cases."""
+    cohort, relatives = cleaned.cohort, defaultdict(list)
+    for a, b in cleaned.kinship.pairs.tolist() if cleaned.kinship else []:
+        if cohort.included[a] and cohort.included[b]:
+            relatives[a].append(b)
+            relatives[b].append(a)
+    surplus = np.zeros_like(cohort.included)
+    for person in sorted(relatives, key=lambda p: (len(relatives[p]), -cohort.status[p], cohort.id_rank[p])):
+        if not surplus[person]:
+            surplus[relatives[person]] = True
+    return surplus
+
+
+def leading_loci(table: pl.DataFrame, most: int = 15, reach: int = 500_000) -> pl.DataFrame:
+    """The strongest variants that have no stronger one nearby, with their odds ratios."""
+    remaining, leaders = table.top_k(20_000, by="log_p").sort("log_p", descending=True), []
+    while len(remaining) and len(leaders) < most:
+        leaders.append(leader := remaining[0])
+        near = (
+            (pl.col("chrom") == leader["chrom"][0])
+            & ((pl.col("pos") - leader["pos"][0]).abs() < reach)
+            & (pl.col("pos") > 0)
+        )
+        remaining = remaining[1:].filter(~near)
+    beta, width = pl.col("beta"), Z95 * pl.col("error")
+    return pl.concat(leaders).with_columns(odds_ratio=beta.exp(), low=(beta - width).exp(), high=(beta + width).exp())
+
+
+def quantile_plot(log_p: np.ndarray) -> pl.DataFrame:
+    """Observed and expected −log10 p at ranks that thin out towards the bulk, with the 95% band."""
+    from scipy.special import betaincinv
+
+    n = len(log_p)
+    ranks = np.unique(np.geomspace(1, n, 500).round()).astype(int)
+    expected, low, high = (-np.log10(betaincinv(ranks, n + 1 - ranks, q)) for q in (0.5, 0.975, 0.025))
+    return pl.DataFrame(
+        {"rank": ranks, "expected": expected, "observed": np.sort(log_p)[n - ranks], "low": low, "high": high}
+    )

@@ -1,0 +1,1 @@
+"""Carrying a model to other people's genotypes."""

@@ -1,0 +1,180 @@
+"""From the files that the options name to a `Cohort`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from genorisk.cohort import Cohort
+from genorisk.errors import InputError, examples
+from genorisk.formats.genotype_files import open_genotypes, read_variant_list
+from genorisk.formats.values import Column, read_status
+from genorisk.genotypes import Genotypes
+from genorisk.ledger import Ledger
+from genorisk.model import level_codes, levels_of
+from genorisk.options.commands import CohortOptions
+from genorisk.workflows.tables import TableFiles, chosen_people
+
+MOST_LEVELS = 200
+_MOST_DESIGN_CODES = 30
+
+
+def load_cohort(
+    paths: Sequence[Path],
+    options: CohortOptions,
+    needed: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    supervised: bool = True,
+) -> Cohort:
+    """`needed` and `optional` are further columns of categories; people without a needed one are left out.
+
+    Unless `supervised`, people need neither a status nor covariates.
+    """
+    ledger, modelled = Ledger(), (*options.covariates, *options.adjust)
+    names = list(dict.fromkeys([*modelled, *needed, *optional, *filter(None, [options.groups])]))
+    _check_names(options, names)
+    genotypes = open_genotypes(paths, ledger)
+    tables = TableFiles(options, genotypes.people, options.trait, names, ledger)
+    trait, status = _status(genotypes, paths, tables, options, names, supervised, ledger)
+    included = chosen_people(genotypes, options, status, ledger)
+    columns = {name: tables.column(name).within(included) for name in names}
+    labelled = {*options.categorical, *needed, *optional, options.groups} - (set(modelled) - set(options.categorical))
+    table = pl.DataFrame([_values(columns[name], name in labelled, options, ledger) for name in names])
+    if supervised:
+        if tables.pheno:
+            included = ledger.drop(included, ~tables.pheno.present, status, f"not in {tables.pheno.table.path.name}")
+        included = ledger.drop(included, status < 0, status, "no status")
+        _check_classes(status[included], trait)
+        before = included.sum()
+        for name in (*modelled, *needed):
+            included = ledger.drop(included, table[name].is_null().to_numpy(), status, f"no value for {name}")
+        _check_classes(status[included], f"{trait}, among people with all covariates,")
+        if before - included.sum() > options.max_loss * before:
+            ledger.caution(f"Missing covariates cost {before - included.sum():,} of {before:,} people.")
+    eligible, set_aside = _eligible_variants(genotypes, options, ledger)
+    families = _known_families(table[options.groups]) if options.groups else np.arange(genotypes.n_people)
+    return Cohort(genotypes, trait, status, included, table, eligible, set_aside, families, ledger)
+
+
+def _check_names(options: CohortOptions, names: list[str]) -> None:
+    if options.trait and not options.pheno:
+        raise InputError("--trait names a column of --pheno. Give that table too.")
+    if options.trait and options.trait.lower() in {name.lower() for name in names}:
+        raise InputError(f"{options.trait} is the trait, so it cannot also be a covariate or a grouping.")
+    if both := set(options.covariates) & set(options.adjust):
+        raise InputError(
+            f"{examples(sorted(both))} is in both --covariates and --adjust. A predictor goes in the first only."
+        )
+    if unused := set(options.categorical) - set(names):
+        raise InputError(f"--categorical names {examples(sorted(unused))}, which is not in --covariates or --adjust.")
+
+
+def _status(
+    genotypes: Genotypes,
+    paths: Sequence[Path],
+    tables: TableFiles,
+    options: CohortOptions,
+    names: list[str],
+    supervised: bool,
+    ledger: Ledger,
+) -> tuple[str, np.ndarray]:
+    pheno, trait = tables.pheno, options.trait
+    if pheno and trait is None:
+        spare = [name for name in pheno.value_columns if name not in map(pheno.find, names)]
+        if spare and len(pheno.value_columns) > 1:
+            raise InputError(
+                f"Say with --trait which column of {pheno.table.path} is the status: {examples(spare, 12)}. "
+                "If it holds only covariates, give it as --covar."
+            )
+        trait = spare[0] if spare else None
+    if pheno and trait:
+        status = read_status(
+            pheno.column(trait), False, options.case, options.control, ledger, pheno.unmatched_values(trait)
+        )
+        return trait if pheno.table.has_header or options.trait else "status", status
+    column = Column(
+        genotypes.people["status"], "the .fam" if len(paths) > 1 else paths[0].name.removesuffix(".bed") + ".fam"
+    )
+    try:
+        return "status", read_status(column, True, options.case, options.control, ledger, set())
+    except InputError:
+        if supervised:
+            raise
+        ledger.note("The .fam holds no case-control status, so none was used.")
+        return "status", np.full(genotypes.n_people, -1, np.int8)
+
+
+def _check_classes(status: np.ndarray, trait: str) -> None:
+    if not len(status):
+        raise InputError(f"Nobody has a value for {trait}: all are missing. Check --pheno, --trait and --covariates.")
+    if np.ptp(status) == 0:
+        raise InputError(
+            f"{trait} has only one class: all {len(status):,} people are {'cases' if status[0] else 'controls'}. "
+            "Both are needed. Check --pheno and --trait, or state the coding with --case and --control."
+        )
+
+
+def _values(column: Column, as_labels: bool, options: CohortOptions, ledger: Ledger) -> pl.Series:
+    """Numbers or categories. Two-valued numbers become categories, so that another coding is noticed later."""
+    name, values = column.text.name, column.labels()
+    if name not in (*options.covariates, *options.adjust):
+        return values
+    if minus_nines := column.text.str.contains(r"^-9([.,]0*)?$").sum():
+        ledger.note(f"-9 in {name} was read as missing, as in PLINK ({minus_nines:,} people).")
+    if not as_labels and column.is_numeric():
+        numbers = column.numbers()
+        distinct = numbers.drop_nulls().unique()
+        codes = name in options.adjust and len(distinct) <= _MOST_DESIGN_CODES
+        if not (distinct == distinct.round()).all() or (len(distinct) != 2 and not codes):
+            return numbers
+    levels = levels_of(values)
+    if len(levels) > min(MOST_LEVELS, max(2, values.count() // 3)):
+        raise InputError(
+            f"{name} in {column.file} has {len(levels):,} different values that are not numbers, such as "
+            f"{examples(levels)}. That is too many for a category (the limit is {MOST_LEVELS}, and a third of the people)."
+        )
+    ledger.note(f"{name} is a category with {len(levels)} levels.")
+    return values
+
+
+def _known_families(groups: pl.Series) -> np.ndarray:
+    """The first member of each person's group. Like a .fam's FID, 0 means none."""
+    codes = level_codes(groups, [level for level in levels_of(groups) if level != "0"])
+    _, first, group = np.unique(codes, return_index=True, return_inverse=True)
+    return np.where(codes < 0, np.arange(len(codes)), first[group])
+
+
+def _eligible_variants(
+    genotypes: Genotypes, options: CohortOptions, ledger: Ledger
+) -> tuple[np.ndarray, dict[str, int]]:
+    variants = genotypes.variants
+    unusable = {}
+    if options.extract:
+        unusable["not in --extract"] = ~read_variant_list(options.extract, variants)
+    if options.exclude:
+        unusable["listed in --exclude"] = read_variant_list(options.exclude, variants)
+        if not unusable["listed in --exclude"].any():
+            ledger.caution(f"No variant listed in {options.exclude.name} is in the genotypes.")
+    unusable["on Y or MT"] = genotypes.on("Y", "MT")
+    # A model could not find such a variant again.
+    nameless = ((pl.col("pos") == 0) & (pl.col("id") == ".")) | (pl.col("allele") == pl.col("other"))
+    unusable["no position or ID, or no distinct alleles"] = variants.select(nameless).to_series().to_numpy()
+    unusable["listed twice"] = _repeated(variants)
+    eligible, set_aside = np.ones(len(variants), bool), {}
+    for reason, failing in unusable.items():
+        if count := int((eligible & failing).sum()):
+            set_aside[reason] = count
+        eligible &= ~failing
+    if not eligible.any():
+        raise InputError("No variant is left: " + "; ".join(f"{n:,} {reason}" for reason, n in set_aside.items()) + ".")
+    return eligible, set_aside
+
+
+def _repeated(variants: pl.DataFrame) -> np.ndarray:
+    """Rows that nothing tells apart from another row."""
+    suspects = np.flatnonzero(variants["pos"].is_duplicated().to_numpy())
+    alleles = pl.min_horizontal("allele", "other").alias("first"), pl.max_horizontal("allele", "other").alias("second")
+    repeated = np.zeros(len(variants), bool)
+    repeated[suspects] = variants[suspects].select("chrom", "pos", "id", *alleles).is_duplicated().to_numpy()
+    return repeated

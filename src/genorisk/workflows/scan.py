@@ -1,0 +1,46 @@
+"""`scan`: per-variant association."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from genorisk.cohort.cleaning import clean_people
+from genorisk.formats.gwas_ssf import to_gwas_ssf, write_gwas_ssf
+from genorisk.options.commands import QcOptions
+from genorisk.report.wording import scan_verdict
+from genorisk.studies.scanning import ScanStudy, scan_cohort
+from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job
+from genorisk.workflows.loading import load_cohort
+from genorisk.workflows.result import Result
+
+if TYPE_CHECKING:
+    from genorisk.report.document import Document
+
+
+class ScanResult(Result):
+    """`table` is what `scan.tsv` holds."""
+
+    def __init__(self, study: ScanStudy, genotypes: list[Path], out: Path | None) -> None:
+        self.study, self.out, self._genotypes, self.metrics = study, out, genotypes, study.metrics
+        self.table = to_gwas_ssf(study.association.table)
+
+    def verdict(self) -> list[str]:
+        return scan_verdict(self.metrics)
+
+    def document(self) -> "Document":
+        from genorisk.report.scanning import scan_report
+
+        return scan_report(self.study, self.verdict(), [path.name for path in self._genotypes])
+
+
+def scan(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> ScanResult:
+    """Logistic regression of status on each variant, given covariates and ancestry.
+
+    Options are those of `genorisk scan --help`, with underscores. Without `out`, nothing is written.
+    """
+    paths, out, chosen = as_paths(genotypes), as_out(out), QcOptions.of(options)
+    with folder_job(out, paths, chosen) as folder:
+        result = ScanResult(scan_cohort(clean_people(load_cohort(paths, chosen), chosen), chosen), paths, out)
+        if folder:
+            write_gwas_ssf(result.table, folder / "scan.tsv")
+            result.write_summaries(folder, not chosen.no_report)
+    return result

@@ -1,0 +1,48 @@
+"""The tables and lists of people that every command takes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from genorisk.errors import InputError
+from genorisk.formats.identities import read_people_list
+from genorisk.formats.phenotypes import PeopleTable, read_people_table
+from genorisk.formats.values import Column
+from genorisk.genotypes import Genotypes
+from genorisk.ledger import Ledger
+from genorisk.options.commands import Tables
+
+
+class TableFiles:
+    """The `--pheno` and `--covar` tables. A column is looked for in `--covar` first."""
+
+    def __init__(
+        self, options: Tables, people: pl.DataFrame, trait: str | None, names: Sequence[str], ledger: Ledger
+    ) -> None:
+        def read(path: Path | None, requested: list[str]) -> PeopleTable | None:
+            return path and read_people_table(path, requested, people, options.id_column, ledger)
+
+        self.covar = read(options.covar, list(names))
+        elsewhere = [name for name in names if not (self.covar and self.covar.find(name))]
+        self.pheno = read(options.pheno, [*filter(None, [trait]), *elsewhere])
+
+    def column(self, name: str) -> Column:
+        tables = [table for table in (self.covar, self.pheno) if table]
+        if not tables:
+            raise InputError(f"There is no table to read {name!r} from. Give one with --pheno or --covar.")
+        return next((table for table in tables if table.find(name)), tables[0]).column(name)
+
+
+def chosen_people(genotypes: Genotypes, options: Tables, status: np.ndarray, ledger: Ledger) -> np.ndarray:
+    """After `--keep` and `--remove`."""
+    chosen = np.ones(genotypes.n_people, bool)
+    if options.keep:
+        chosen = ledger.drop(chosen, ~read_people_list(options.keep, genotypes.people, ledger), status, "not in --keep")
+    if options.remove:
+        removed = read_people_list(options.remove, genotypes.people, ledger, may_miss=True)
+        chosen = ledger.drop(chosen, removed, status, "listed in --remove")
+    if not chosen.any():
+        raise InputError("--keep and --remove leave nobody.")
+    return chosen

@@ -1,0 +1,54 @@
+"""`train`: QC, split, cross-validate, fit, test, report."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from genorisk.cohort.cleaning import clean_people
+from genorisk.formats.identities import read_people_list
+from genorisk.formats.model_file import FILE_NAME, save_model
+from genorisk.formats.text import write_table
+from genorisk.options.commands import TrainOptions
+from genorisk.report.wording import training_verdict
+from genorisk.studies.training import TrainingStudy, check_options, train_and_test
+from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job
+from genorisk.workflows.loading import load_cohort
+from genorisk.workflows.result import Result
+
+if TYPE_CHECKING:
+    from genorisk.report.document import Document
+
+
+class TrainResult(Result):
+    """`model`, `metrics` and `predictions` are what the files of those names hold."""
+
+    def __init__(self, study: TrainingStudy, genotypes: list[Path], out: Path | None) -> None:
+        self.study, self.out, self._genotypes = study, out, genotypes
+        self.model, self.metrics, self.predictions = study.model, study.metrics, study.predictions
+
+    def verdict(self) -> list[str]:
+        return training_verdict(self.metrics, bool(self.study.options.covariates))
+
+    def document(self) -> "Document":
+        from genorisk.report.training import training_report
+
+        return training_report(self.study, self.verdict(), [path.name for path in self._genotypes])
+
+
+def train(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> TrainResult:
+    """Build a risk model and test it on people it never saw.
+
+    Options are those of `genorisk train --help`, with underscores. Without `out`, nothing is written.
+    """
+    paths, out, chosen = as_paths(genotypes), as_out(out), TrainOptions.of(options)
+    check_options(chosen)
+    with folder_job(out, paths, chosen) as folder:
+        needed = [name for name in (chosen.outer_folds, chosen.strata) if isinstance(name, str)]
+        cohort = load_cohort(paths, chosen, needed, optional=[chosen.by] if chosen.by else [])
+        held_out = chosen.test_ids and read_people_list(chosen.test_ids, cohort.genotypes.people, cohort.ledger)
+        cleaned = clean_people(cohort, chosen, held_out)
+        result = TrainResult(train_and_test(cleaned, held_out, chosen), paths, out)
+        if folder:
+            save_model(result.model, folder / FILE_NAME)
+            write_table(result.predictions, folder / "predictions.tsv")
+            result.write_summaries(folder, not chosen.no_report)
+    return result

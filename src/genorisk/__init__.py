@@ -15,7 +15,21 @@ if TYPE_CHECKING:
     from genorisk.workflows.simulate import simulate
     from genorisk.workflows.train import train
 
-__all__ = ["InputError", "RiskModel", "__version__", "demo", "load_model", "predict", "qc", "scan", "simulate", "train"]
+__all__ = [
+    "InputError",
+    "RiskModel",
+    "__version__",
+    "demo",
+    "export",
+    "impute",
+    "load_model",
+    "predict",
+    "qc",
+    "scan",
+    "simulate",
+    "train",
+    "validate",
+]
 
 _ELSEWHERE = {"RiskModel": "model", "load_model": "workflows.predict"}
 

@@ -13,6 +13,8 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+Scalar = Any  # A number inside a kernel, whose exact type Numba infers.
+
 # Reassociation lets sums use vector lanes. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,

@@ -28,6 +28,13 @@ def linear_predictor(design: np.ndarray, weights: Iterable[float]) -> np.ndarray
     return sum((weight * column for weight, column in zip(weights, design.T, strict=True)), np.zeros(len(design)))
 
 
+def natural_spline(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """An intercept, x, and the terms of a cubic spline that is straight beyond its outer knots."""
+    cubes = np.maximum(x[:, None] - knots, 0) ** 3
+    bends = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1])
+    return np.c_[np.ones(len(x)), x, bends[:, :-1] - bends[:, -1:]]
+
+
 def independent_columns(design: np.ndarray, tolerance: float = 1e-10) -> np.ndarray:
     """Which columns are not a linear combination of earlier ones."""
     remainder = design.T @ design

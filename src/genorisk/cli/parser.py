@@ -6,8 +6,13 @@ from dataclasses import dataclass, fields
 from typing import NoReturn
 
 from genorisk.errors import InputError
-from genorisk.options import commands
 from genorisk.options.base import Options, Running, flag
+from genorisk.options.cohort import QcOptions
+from genorisk.options.export import ExportOptions
+from genorisk.options.external import ImputeOptions, ValidateOptions
+from genorisk.options.scoring import PredictOptions
+from genorisk.options.simulation import SimulateOptions
+from genorisk.options.training import TrainOptions
 from genorisk.version import __version__
 
 
@@ -23,17 +28,20 @@ class Command:
 
 COMMANDS = {
     "demo": Command("Simulate a cohort, train and test a model, and write its report.", (), "DIR", Running),
-    "train": Command("QC, split, cross-validate, fit, test and report.", ("genotypes",), "DIR", commands.TrainOptions),
-    "predict": Command("Score people with a model.", ("model", "genotypes"), "FILE", commands.PredictOptions),
-    "qc": Command("QC, kinship and ancestry on their own.", ("genotypes",), "DIR", commands.QcOptions),
-    "scan": Command("Test each variant for association.", ("genotypes",), "DIR", commands.QcOptions),
-    "simulate": Command(
-        "Write a simulated cohort, with its true genetic values.", (), "PREFIX", commands.SimulateOptions
+    "train": Command("QC, split, cross-validate, fit, test and report.", ("genotypes",), "DIR", TrainOptions),
+    "predict": Command("Score people with a model.", ("model", "genotypes"), "FILE", PredictOptions),
+    "validate": Command(
+        "Validate a model or a published score on another cohort.", ("model", "genotypes"), "DIR", ValidateOptions
     ),
+    "impute": Command("Fill missing calls; with --reference, untyped variants.", ("genotypes",), "FILE", ImputeOptions),
+    "export": Command("Write a model's weights for other tools.", ("model",), "FILE", ExportOptions),
+    "qc": Command("QC, kinship and ancestry on their own.", ("genotypes",), "DIR", QcOptions),
+    "scan": Command("Test each variant for association.", ("genotypes",), "DIR", QcOptions),
+    "simulate": Command("Write a simulated cohort, with its true genetic values.", (), "PREFIX", SimulateOptions),
 }
 _INPUTS = {
-    "model": (None, "A model.genorisk, or the folder that holds it."),
-    "genotypes": ("+", "A PLINK .bed or its prefix; or several, one per chromosome."),
+    "model": (None, "A model.genorisk, the folder that holds it, or a published score."),
+    "genotypes": ("+", "A genotype file or PLINK prefix; or several, one per chromosome."),
 }
 
 
@@ -57,6 +65,12 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     return parser.parse_args(arguments or ["--help"])
 
 
+def _groups(options: type) -> list[type]:
+    """The classes that declare these options, the most basic first."""
+    inherited = [group for base in options.__bases__ if base is not object for group in _groups(base)]
+    return list(dict.fromkeys([*inherited, options]))
+
+
 def _add_arguments(parser: argparse.ArgumentParser, name: str) -> None:
     command = COMMANDS[name]
     for positional in command.inputs:
@@ -66,8 +80,7 @@ def _add_arguments(parser: argparse.ArgumentParser, name: str) -> None:
         "--out", metavar=command.out, required=name != "demo", default="genorisk-demo", help="Where the results go."
     )
     declared = {item.name: item for item in fields(command.options)}
-    groups = [group for group in command.options.__mro__ if issubclass(group, Options)]
-    for group in sorted(groups, key=commands.heading_order):
+    for group in sorted(_groups(command.options), key=lambda group: group is Running):
         section = parser.add_argument_group(group.__doc__)
         for item in (declared[option] for option in inspect.get_annotations(group)):
             default = ",".join(map(str, item.default)) if isinstance(item.default, tuple) else item.default

@@ -1,6 +1,6 @@
 """Principal components of ancestry. Status plays no part in them, nor in how many are kept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,7 +19,9 @@ _MOST_AUTO = 20
 _KRYLOV_WIDTH, _KRYLOV_DEPTH = 8, 10
 _NOISE_PEOPLE = 256
 _EDGE_MARGIN = 1.15
+_GAP = 1.08
 _REGION = 25
+_MOST_ATTEMPTS = 4
 
 
 @dataclass(frozen=True)
@@ -55,32 +57,41 @@ def find_ancestry(
     rows, frequency = thin_variants(cohort, founders, most_variants)
     if isinstance(pcs, int) and (len(rows) < max(FEWEST_VARIANTS, 2 * pcs) or len(founders) < 4 * pcs):
         raise InputError(
-            f"--pcs {pcs} needs {FEWEST_VARIANTS} independent common autosomal variants and {4 * pcs} unrelated people; "
-            f"there are {len(rows):,} and {len(founders):,}. Use --pcs auto or --pcs 0."
+            f"--pcs {pcs} needs {FEWEST_VARIANTS} independent common autosomal variants and {4 * pcs} unrelated "
+            f"people; there are {len(rows):,} and {len(founders):,}. Use --pcs auto or --pcs 0."
         )
-    n_thinned = len(rows)
-    for attempt in range(5):
-        if len(rows) < FEWEST_VARIANTS or len(founders) < 10:
-            return unexamined
-        matrix = _Standardised(genotypes, rows, frequency, founders)
+    if len(rows) < FEWEST_VARIANTS or len(founders) < 10:
+        return unexamined
+    matrix = _Standardised(genotypes, rows, frequency, founders)
+    for attempt in range(_MOST_ATTEMPTS):
         values, vectors, loadings = matrix.leading(pcs if isinstance(pcs, int) else _MOST_AUTO, seed)
         n_real, mean, sd = _structure(matrix, values, vectors)
-        n_kept = pcs if isinstance(pcs, int) else n_real
-        regional = _regional_variants(loadings[:, :n_kept])
-        if not regional.any() or attempt == 4:
+        n_wanted, regions = pcs if isinstance(pcs, int) else n_real, _driving_regions(loadings)
+        elsewhere = ~regions[:n_wanted].any(axis=0)
+        if elsewhere.all() or elsewhere.sum() < max(FEWEST_VARIANTS, len(rows) / 2) or attempt == _MOST_ATTEMPTS - 1:
             break
-        rows, frequency = rows[~regional], frequency[~regional]
-    # A person who helped to find an axis is pulled out along it by their own noise, and others are not.
-    # In the spiked model the ratio is that of the sample eigenvalue to the true one.
-    excess = values[:n_kept] - mean
-    spike = (excess + np.sqrt(np.maximum(excess**2 - 4 * sd**2, 0))) / 2
-    stretch = np.where(np.arange(n_kept) < n_real, values[:n_kept] / np.maximum(spike, sd), 1)
-    loadings = loadings[:, :n_kept] * stretch / (values[:n_kept] * len(rows)) * np.sqrt(len(founders))
-    coordinates, _ = project_people(genotypes, Placement.at(rows), loadings, frequency)
+        matrix = replace(matrix, rows=matrix.rows[elsewhere], frequency=matrix.frequency[elsewhere])
+    # An axis that some region still drives is passed over.
+    kept = np.flatnonzero(~regions.any(axis=1))
+    kept = kept[:pcs] if isinstance(pcs, int) else kept[kept < n_real]
+    stretch = np.where(kept < n_real, _shrinkage(values[kept], mean, sd), 1)
+    loadings = loadings[:, kept] * stretch / (values[kept] * len(matrix.rows)) * np.sqrt(len(founders))
+    coordinates, _ = project_people(genotypes, Placement.at(matrix.rows), loadings, matrix.frequency)
     coordinates[founders, :-1] /= stretch
-    variants = genotypes.variants[rows].select(VARIANT_KEY).with_columns(frequency=frequency)
+    variants = genotypes.variants[matrix.rows].select(VARIANT_KEY).with_columns(frequency=matrix.frequency)
     axes = Axes(variants, loadings, _usual_range(coordinates[founders], np.r_[stretch, 1]))
-    return Ancestry(axes, rows, coordinates, values / _noise_edge(mean, sd), n_thinned - len(rows))
+    eigenvalues = values[~regions.any(axis=1)] / _noise_edge(mean, sd)
+    return Ancestry(axes, matrix.rows, coordinates, eigenvalues, len(rows) - len(matrix.rows))
+
+
+def _shrinkage(values: np.ndarray, mean: float, sd: float) -> np.ndarray:
+    """How much further out along each axis its own people lie than projected people would.
+
+    Someone who helped to find an axis is pulled along it by their own noise. In the spiked model
+    the ratio is that of the sample eigenvalue to the true one.
+    """
+    excess = values - mean
+    return values / np.maximum((excess + np.sqrt(np.maximum(excess**2 - 4 * sd**2, 0))) / 2, sd)
 
 
 @dataclass(frozen=True)
@@ -153,25 +164,26 @@ def _structure(matrix: _Standardised, values: np.ndarray, vectors: np.ndarray) -
     places = evenly_spaced(np.arange(n_people), _NOISE_PEOPLE)
     remainder, pairs = matrix.relationships(places), np.triu_indices(len(places), 1)
     for count, value in enumerate(values):
-        between = remainder[pairs] - np.median(remainder[pairs])
-        cap = 4 * 1.4826 * np.median(np.abs(between))  # Structure not yet removed must not pass for noise.
         mean = np.diag(remainder).mean() * n_people / (n_people - 1 - count)
-        sd = np.sqrt(n_people * np.mean(np.minimum(between**2, cap**2)) + np.diag(remainder).var())
+        sd = np.sqrt(n_people * remainder[pairs].var() + np.diag(remainder).var())
         if value <= _noise_edge(mean, sd) or count == min(_MOST_AUTO, len(values) - 1):
             break
         remainder = remainder - value * np.outer(vectors[places, count], vectors[places, count])
-    return count, float(mean), float(sd)
+    # Leftover LD can lift a smooth run of eigenvalues over the edge. Structure ends at a gap, or lies far above.
+    distinct = (values[:count] > _GAP * values[1 : count + 1]) | (values[:count] > 2 * _noise_edge(mean, sd))
+    return int(np.flatnonzero(distinct).max(initial=-1)) + 1, float(mean), float(sd)
 
 
-def _regional_variants(loadings: np.ndarray) -> np.ndarray:
-    """Stretches of the genome, such as the MHC or an inversion, that carry much of some axis."""
-    regional, window = np.zeros(len(loadings), bool), np.ones(_REGION)
-    for squared in loadings.T**2:
+def _driving_regions(loadings: np.ndarray) -> np.ndarray:
+    """Boolean (components, variants): stretches such as the MHC or an inversion that carry much of an axis."""
+    regions, window = np.zeros(loadings.T.shape, bool), np.ones(_REGION)
+    for region, squared in zip(regions, loadings.T**2, strict=True):
         local = np.convolve(squared, window, "same")
-        peak = np.convolve(local > 8 * np.quantile(local, 0.1), window, "same") > 0
-        if squared[peak].sum() > (0.1 + peak.mean()) * squared.sum():
-            regional |= peak
-    return regional
+        high = np.convolve(local > 8 * np.quantile(local, 0.1), window, "same") > 0
+        run = np.cumsum(~high)
+        peak = high & (run == run[local.argmax()])
+        region[:] = peak & (squared[peak].sum() > (0.1 + 3 * peak.mean()) * squared.sum())
+    return regions
 
 
 def _usual_range(coordinates: np.ndarray, stretch: np.ndarray) -> np.ndarray:

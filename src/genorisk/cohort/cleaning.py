@@ -7,7 +7,7 @@ import numpy as np
 from genorisk.cohort.cohort import Cohort
 from genorisk.cohort.kinship import DUPLICATE, Kinship, connected, find_relatives
 from genorisk.cohort.sample_qc import SampleQuality, drop_poorly_called, measure_people
-from genorisk.options.commands import Quality
+from genorisk.options.cohort import Quality
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from genorisk import parallel
 from genorisk.cohort import kinship_kernels as kernels
 from genorisk.cohort.cohort import Cohort
 from genorisk.genotypes import Block, Genotypes, allele_frequency, evenly_spaced, missing_rate
-from genorisk.options.commands import Quality
+from genorisk.options.cohort import Quality
 
 DUPLICATE = 0
 THRESHOLDS = (2**-1.5, 2**-2.5, 2**-3.5)  # By degree: duplicate, first, second.
@@ -50,7 +50,7 @@ def find_relatives(cohort: Cohort, reference: np.ndarray, options: Quality) -> K
     degrees = [degree for degree in (2, 1, 0) if _stands_out(degree, centre, noise, len(people))]
     if degrees:
         candidates = people[_screen(genotypes, screen_rows, people, THRESHOLDS[degrees[0]] - 4 * screen_error)]
-        kinship = _estimate(pair_counts(genotypes, rows, candidates).sum(axis=0))
+        kinship = estimate(pair_counts(genotypes, rows, candidates).sum(axis=0))
         for degree in degrees:
             related = kinship > THRESHOLDS[degree]
             if not _chains(candidates[related], len(people), THRESHOLDS[degree] / max(noise, 1e-9)):
@@ -86,7 +86,8 @@ def pair_counts(genotypes: Genotypes, rows: np.ndarray, pairs: np.ndarray, segme
     return totals
 
 
-def _estimate(counts: np.ndarray) -> np.ndarray:
+def estimate(counts: np.ndarray) -> np.ndarray:
+    """Kinship from `pair_counts`, in the between-family form that PLINK 2 uses."""
     fewer_hets = counts[:, 1:].min(axis=1)
     return np.where(fewer_hets > 0, 0.5 - counts[:, 0] / (4 * np.maximum(fewer_hets, 1)), 0)
 
@@ -122,12 +123,12 @@ def _background(
     pairs = sample[np.transpose(np.triu_indices(len(sample), 1))]
     segments = pair_counts(genotypes, rows, pairs, _SEGMENTS)
     totals = segments.sum(axis=0)
-    kinship = _estimate(totals)
+    kinship = estimate(totals)
     hets = np.where(totals[:, 1] < totals[:, 2], segments[:, :, 1], segments[:, :, 2])
     residual = (segments[:, :, 0] - (2 - 4 * kinship) * hets) / (4 * np.maximum(hets.sum(axis=0), 1))
     closer = kinship >= np.median(kinship)
     noise = np.sqrt((residual[:, closer] ** 2).sum(axis=0).mean() * _SEGMENTS / (_SEGMENTS - 1))
-    departure = (_estimate(pair_counts(genotypes, screen_rows, pairs)[0]) - kinship)[closer]
+    departure = (estimate(pair_counts(genotypes, screen_rows, pairs)[0]) - kinship)[closer]
     centre = np.clip(np.median(kinship), 0, noise)  # More than that is a cohort of real relatives.
     return float(centre), float(noise), float(departure.std() + max(0, -departure.mean()) / 4)
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import uint64
 
 from genorisk.genotypes.levels import MISSING, PER_ALLELE
-from genorisk.jit import kernel, popcount, step
+from genorisk.jit import Scalar, kernel, popcount, step
 
 _FIELD = uint64(0xFFFF)  # Four counts share one 64-bit sum, so planes hold fewer than 65,536 variants.
 
@@ -30,7 +30,7 @@ def fill_planes(levels: np.ndarray, planes: np.ndarray) -> None:
 
 
 @step
-def _compare(planes: np.ndarray, i: int, j: int) -> tuple[int, int, int]:
+def _compare(planes: np.ndarray, i: int, j: int) -> tuple[Scalar, Scalar, Scalar]:
     """The squared distance between two people, and each one's heterozygous calls, where both are called."""
     total = uint64(0)
     for w in range(planes.shape[2]):

@@ -7,7 +7,7 @@ import numpy as np
 from genorisk.cohort.cohort import Cohort
 from genorisk.errors import InputError
 from genorisk.genotypes import Block, Groups, allele_frequency, missing_rate
-from genorisk.options.commands import Quality
+from genorisk.options.cohort import Quality
 
 FEW_VARIANTS = 1000
 HETEROZYGOSITY_SDS = 4

@@ -9,7 +9,7 @@ from genorisk.cohort.cohort import Cohort
 from genorisk.cohort.exact_tests import HARDY_WEINBERG, MISSING_BY_STATUS, MISSING_CALLS, PASSED, RARE
 from genorisk.genotypes import Block, Groups
 from genorisk.genotypes.levels import hard_calls
-from genorisk.options.commands import Quality
+from genorisk.options.cohort import Quality
 
 REASONS = {
     MISSING_CALLS: "too many missing calls",

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from genorisk.genotypes.alleles import reveals_strand
 from genorisk.genotypes.sums import Placement, score_people
 from genorisk.metrics import Predictions
 from genorisk.model import VARIANT_KEY, Binned, Prevalence, RiskModel, RiskScale
-from genorisk.options.commands import ModelOptions
+from genorisk.options.fitting import ModelOptions
 
 _ANCHORS = 1000
 
@@ -31,6 +32,11 @@ class Fit:
     candidate: Candidate
     slope: float
     strata: str | None = None
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """What `metrics.json` says of the fit."""
+        return {"settings": self.candidate.settings}
 
     @cached_property
     def probabilities(self) -> Probabilities:

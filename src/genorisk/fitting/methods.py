@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from genorisk.fitting.candidates import Path
 from genorisk.fitting.penalised import penalised_paths
 from genorisk.fitting.training_sets import TrainingSets
-from genorisk.options.commands import Fitting
+from genorisk.options.fitting import Fitting
 
 PENALISED_SIZES = (1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2000)
 

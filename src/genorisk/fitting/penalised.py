@@ -14,7 +14,7 @@ from genorisk.selection.null_model import NullModel
 
 _RATIO = 0.05 ** (1 / 49)  # Between neighbouring λ: fifty values span a factor of twenty.
 _LOWEST_Z = 0.25
-_STRETCH = 4
+_CALLS_PER_STRIDE = 1_000_000
 _TOLERANCE = 3e-4  # On each optimality condition, relative to λ.
 
 
@@ -51,6 +51,10 @@ class PathSolver:
         )  # fmt: skip
         self._gram = np.empty((0, 0), np.float32)
 
+    @property
+    def n_working(self) -> int:
+        return int(self._state.size[0])
+
     def advance(self, lambdas: np.ndarray) -> Models:
         k, n = self._problem.basis.shape
         penalties = np.outer(lambdas, (self._mixing, 1 - self._mixing)) * self._null.members.sum()
@@ -86,10 +90,13 @@ def penalised_paths(sets: TrainingSets, sizes: Sequence[int], mixings: Sequence[
             PathSolver(columns.take(slice(size)), null, sets.status, mixing)
             for columns, null in zip(sets.columns, sets.nulls, strict=True)
         ]
-        # Small problems take longer strides, or handing them to threads would cost more than solving them.
-        stride = _STRETCH * max(1, min(16, 200_000 // (size * len(sets.people))))
-        for start in range(0, len(grid), stride):
-            lambdas = grid[start : start + stride] / mixing
+        start = 0
+        while start < len(grid):
+            # Long strides while steps are too cheap for threads; short ones once an unread step would be dear.
+            stride = int(
+                np.clip(_CALLS_PER_STRIDE // (min(size, 60 + solvers[-1].n_working) * len(sets.people)), 1, 32)
+            )
+            lambdas, start = grid[start : start + stride] / mixing, start + stride
             models = parallel.imap(partial(PathSolver.advance, lambdas=lambdas), solvers)
             yield Stretch([{"lambda": float(value)} for value in lambdas], list(models))
 

@@ -14,7 +14,7 @@ from genorisk.errors import InputError
 from genorisk.fitting.candidates import Models, Stretch
 from genorisk.genotypes.levels import PER_ALLELE
 from genorisk.model import Covariate, design_matrix
-from genorisk.options.commands import ModelOptions
+from genorisk.options.fitting import ModelOptions
 from genorisk.selection.null_model import NullModel
 from genorisk.selection.preselect import Screen, moments, preselect
 
@@ -111,7 +111,8 @@ def prepare_sets(cohort: Cohort, people: np.ndarray, size: int, options: ModelOp
     if min(status.sum(), (1 - status).sum()) < max(options.folds, 5):
         raise InputError(
             f"{status.sum():.0f} cases and {(1 - status).sum():.0f} controls are too few to train on with "
-            f"{options.folds} folds. Each fold needs one of each, and the whole at least 5: lower --folds or hold out fewer."
+            f"{options.folds} folds. Each fold needs one of each, and the whole at least 5: lower --folds or hold out "
+            "fewer."
         )
     ancestry = find_ancestry(cohort, people, options.pcs, options.seed)
     components, random = ancestry.components[people], parallel.random_stream(options.seed, "folds")

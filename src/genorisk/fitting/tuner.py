@@ -11,7 +11,7 @@ from genorisk.fitting.candidates import Path, Stretch
 from genorisk.fitting.training_sets import TrainingSets
 from genorisk.regression import log_likelihoods
 
-_PATIENCE = 4
+_PATIENCE = 3
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.model import Axes, Binned, Covariate, LogOddsByStatus, RiskModel, RiskScale
+from genorisk.model import Axes, Bend, Binned, Covariate, LogOddsByStatus, RiskModel, RiskScale
 
 FILE_NAME = "model.genorisk"
 FORMAT_VERSION = 1
@@ -111,6 +111,7 @@ def _assemble(document: dict[str, Any], archive: zipfile.ZipFile) -> RiskModel:
         case_fraction=float(document["case_fraction"]),
         control_scores=Binned(**document["control_scores"]),
         risk_scale=RiskScale(
+            Bend(**scale["bend"]),
             _by_status(scale["overall"]),
             scale["column"],
             {name: _by_status(item) for name, item in scale["strata"].items()},

@@ -51,7 +51,7 @@ class PeopleTable:
             raise InputError(
                 f"{table.path} has no column {name!r}. It has {examples(table.cells.columns, 15)}."
                 if table.has_header
-                else f"{table.path} has no header that names {name!r}. Add one, or give column numbers, as in --trait 3."
+                else f"{table.path} has no header that names {name!r}. Add one, or use numbers, as in --trait 3."
             )
         rows = np.full(self.n_people, -1)
         rows[self.person[self.person >= 0]] = np.flatnonzero(self.person >= 0)

@@ -14,8 +14,8 @@ import polars as pl
 from genorisk.errors import InputError
 from genorisk.formats.text import read_bytes, read_text
 
-FAMILY_NAMES = ("fid", "famid", "familyid", "id1")
-PERSON_NAMES = ("iid", "id2", "individualid", "sampleid", "sample", "subjectid", "eid", "id")
+FAMILY_NAMES = ("fid", "famid", "familyid")
+PERSON_NAMES = ("iid", "individualid", "sampleid", "sample", "subjectid", "eid", "id")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _HEADER_WITHIN = 200
 _SPARE_COLUMNS = 30  # Kept besides the requested ones, in case they hold the IDs.
@@ -76,8 +76,9 @@ def _simplified(name: str) -> str:
     return re.sub(r"[^a-z0-9]", "", name.lower())
 
 
-def _name(cell: str) -> str:
-    return " ".join(cell.lstrip("#").split())
+def _names(cells: list[str]) -> list[str]:
+    names = [" ".join(cell.lstrip("#").split()) for cell in cells]
+    return ["FID", "IID", *names[2:]] if names[:2] == ["ID_1", "ID_2"] else names  # As a BGEN .sample has it.
 
 
 def _readings(path: Path) -> list[tuple[str, Callable[[], Iterator[Row]]]]:
@@ -110,7 +111,10 @@ def _sheets(path: Path) -> list[list[list[str]]]:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
-        sheets = (book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names)
+        sheets = (
+            book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
+        )
         return [[[text(cell) for cell in row] for row in sheet] for sheet in sheets]
     except CalamineError as error:
         raise InputError(f"{path} is not a readable workbook ({error}). Save it again, or as CSV.") from None
@@ -119,7 +123,7 @@ def _sheets(path: Path) -> list[list[list[str]]]:
 def _fitness(head: list[Row], at: int, wanted: set[str]) -> tuple[int, int]:
     """How many known names a row holds, and how many of the next rows are as wide."""
     cells = head[at][1]
-    names = {_name(cell).lower() for cell in cells}
+    names = {name.lower() for name in _names(cells)}
     known = len(names & wanted) + len({_simplified(name) for name in names} & {*FAMILY_NAMES, *PERSON_NAMES})
     as_wide = sum(len(row) - len(cells) in (0, 1) for _, row in head[at + 1 : at + 6])
     return known * (as_wide > 0 or at == len(head) - 1 or known > 1), as_wide
@@ -134,14 +138,14 @@ def _regularity(head: list[Row]) -> tuple[bool, int]:
 def _assemble(path: Path, delimiter: str, header: list[str] | None, rows: list[Row], wanted: set[str]) -> Table:
     widths = [len(cells) for _, cells in rows[:_HEADER_WITHIN]] or [0]
     usual = max(widths, key=widths.count)
-    names = [str(number + 1) for number in range(usual)] if header is None else [_name(cell) for cell in header]
+    names = [str(number + 1) for number in range(usual)] if header is None else _names(header)
     if delimiter == " " and header and not names[0]:  # "# FID IID"
         names = names[1:]
     if usual == len(names) + 1 and all(cells[-1] for _, cells in rows[:_HEADER_WITHIN]):  # R writes row names so.
         names = ["", *names]
     if (
         rows
-        and names[0] in ("ID_1", "ID")
+        and names[0] in ("FID", "ID")
         and re.fullmatch(r"0+[DPBC]*", "".join(rows[0][1]))
         and path.suffix == ".sample"
     ):

@@ -35,12 +35,12 @@ class Column:
 
     def within(self, people: np.ndarray) -> Self:
         """Null for everyone else, whose values then cannot cause an error."""
-        return replace(self, text=self.text.set(pl.Series(~people), None))  # type: ignore[arg-type]
+        return replace(self, text=self.text.set(pl.Series(~people), None))
 
     def labels(self) -> pl.Series:
         """Null where missing, and `1.0` as `1`."""
         labels = _tidy(self.text)
-        return labels.set(labels.str.to_lowercase().is_in(_MISSING).fill_null(False), None)  # type: ignore[arg-type]
+        return labels.set(labels.str.to_lowercase().is_in(_MISSING).fill_null(False), None)
 
     def is_numeric(self) -> bool:
         """Whether most values are numbers. A stray word among them must be an error, not a category."""

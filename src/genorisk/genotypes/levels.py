@@ -6,14 +6,14 @@ for dosages. 255 is missing.
 
 import numpy as np
 
-from genorisk.jit import kernel, step
+from genorisk.jit import Scalar, kernel, step
 
 PER_ALLELE = 127
 MISSING = 255
 
 
 @step
-def centred(level: int, centre: float) -> float:
+def centred(level: int, centre: float) -> Scalar:
     """A level less its centre. A missing call takes the centre, and so is 0."""
     return np.float32(0) if level == MISSING else np.float32(level) - centre
 

@@ -43,6 +43,7 @@ class Genotypes:
     variants: pl.DataFrame
     people: pl.DataFrame
     sources: Sequence[Source]
+    has_dosages: bool = False
 
     @property
     def n_variants(self) -> int:

@@ -94,7 +94,7 @@ def adjusting_design(predictions: Predictions) -> np.ndarray:
 
 
 def _liability_r2(predictions: Predictions, design: np.ndarray, prevalence: float) -> Figures:
-    """The score's added R² on the observed scale, converted as in Lee et al. (2012)."""
+    """R² with the score less R² without it, each converted from the observed scale as in Lee et al. (2012)."""
     pair = np.c_[predictions.status, predictions.score]
     status, score = (pair - design @ np.linalg.lstsq(design, pair)[0]).T
     if score.std() < 1e-12:
@@ -103,11 +103,12 @@ def _liability_r2(predictions: Predictions, design: np.ndarray, prevalence: floa
     width = predictions.z / sqrt(max(len(status) - design.shape[1] - 2, 1))
     # A score that points the wrong way explains nothing.
     observed = np.maximum(np.tanh(np.arctanh(correlation) + np.array([0, -width, width])), 0) ** 2
-    observed *= status.var() / predictions.status.var()
+    unexplained = status.var() / predictions.status.var()
+    observed = 1 - unexplained + np.r_[0, observed * unexplained]  # The baseline's first.
     k, p, normal = prevalence, predictions.status.mean(), NormalDist()
     threshold = normal.inv_cdf(1 - k)
     density = normal.pdf(threshold)
     scale = (k * (1 - k) / density) ** 2 / (p * (1 - p))
     shift = density / k * (p - k) / (1 - k)
     converted = scale * observed / np.maximum(1 + scale * shift * (shift - threshold) * observed, 1e-9)
-    return figure("liability_r2", *np.minimum(converted, 1))
+    return figure("liability_r2", *np.minimum(converted[1:] - converted[0], 1))

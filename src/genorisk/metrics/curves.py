@@ -6,7 +6,7 @@ import polars as pl
 from genorisk.metrics.accuracy import adjusting_design
 from genorisk.metrics.discrimination import roc_curve
 from genorisk.metrics.predictions import BASELINE, MODEL, Predictions
-from genorisk.regression import expit, fit_logistic, logit
+from genorisk.regression import expit, fit_logistic, logit, natural_spline
 
 _BOTH = {"model": MODEL, "baseline": BASELINE}
 
@@ -22,13 +22,6 @@ def roc_table(predictions: Predictions) -> pl.DataFrame:
     return pl.concat(parts)
 
 
-def _natural_spline(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    """An intercept, x, and the terms of a cubic spline that is straight beyond its outer knots."""
-    cubes = np.maximum(x[:, None] - knots, 0) ** 3
-    bends = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1])
-    return np.c_[np.ones(len(x)), x, bends[:, :-1] - bends[:, -1:]]
-
-
 def calibration_curve(predictions: Predictions, which: int) -> pl.DataFrame:
     """The share of cases as a smooth function of the predicted probability, with its 95% band."""
     status, log_odds = predictions.status, predictions.log_odds[which]
@@ -38,9 +31,9 @@ def calibration_curve(predictions: Predictions, which: int) -> pl.DataFrame:
     fewer = min(status.sum(), len(status) - status.sum())
     knots = np.unique(np.quantile(log_odds, np.linspace(0.05, 0.95, 4 if fewer >= 100 else 3 if fewer >= 30 else 2)))
     knots = knots if len(knots) > 1 else np.array([low, high])
-    fit = fit_logistic(_natural_spline(log_odds, knots), status)
+    fit = fit_logistic(natural_spline(log_odds, knots), status)
     grid = np.linspace(low, high, 41)
-    basis = _natural_spline(grid, knots)
+    basis = natural_spline(grid, knots)
     centre, width = basis @ fit.weights, predictions.z * np.sqrt(np.abs(((basis @ fit.covariance) * basis).sum(axis=1)))
     return pl.DataFrame(
         {

@@ -9,24 +9,55 @@ import polars as pl
 from genorisk.errors import InputError, examples
 from genorisk.model.covariates import level_codes, levels_of
 from genorisk.model.distribution import LogOddsByStatus
-from genorisk.regression import expit
+from genorisk.regression import expit, fit_logistic, linear_predictor, natural_spline
 
 Prevalence = float | dict[str, float]
 
 
 @dataclass(frozen=True)
-class RiskScale:
-    """Training log-odds overall and, where controls were matched, within each level of `column`."""
+class Bend:
+    """A spline from a model's log-odds to the observed ones; with no knots, the identity.
 
+    A disease that follows a liability threshold is not linear in log-odds. With a strong predictor,
+    a straight line would overstate both the lowest and the highest risks in a population.
+    """
+
+    knots: list[float]
+    weights: list[float]
+
+    @classmethod
+    def of(cls, log_odds: np.ndarray, status: np.ndarray) -> Self:
+        """Straight, unless the out-of-fold log-odds clearly say otherwise."""
+        knots = np.unique(np.quantile(log_odds, [0.05, 0.5, 0.95]))
+        if len(knots) == 3:
+            fit = fit_logistic(natural_spline(log_odds, knots), status)
+            rising = np.diff(natural_spline(np.r_[knots[0] - 1, knots, knots[-1] + 1], knots) @ fit.weights) > 0
+            if abs(fit.weights[-1]) > 3 * fit.errors[-1] and rising.all() and not fit.separated:
+                return cls(knots.tolist(), fit.weights.tolist())
+        return cls([], [])
+
+    def __call__(self, log_odds: np.ndarray) -> np.ndarray:
+        return (
+            linear_predictor(natural_spline(log_odds, np.array(self.knots)), self.weights) if self.knots else log_odds
+        )
+
+
+@dataclass(frozen=True)
+class RiskScale:
+    """Training log-odds, after `bend`: overall and, where controls were matched, in each level of `column`."""
+
+    bend: Bend
     overall: LogOddsByStatus
     column: str | None = None
     strata: dict[str, LogOddsByStatus] = field(default_factory=dict)
 
     @classmethod
     def of(cls, log_odds: np.ndarray, status: np.ndarray, strata: pl.Series | None) -> Self:
+        bend = Bend.of(log_odds, status)
+        log_odds = bend(log_odds)
         overall = LogOddsByStatus.of(log_odds, status)
         if strata is None:
-            return cls(overall)
+            return cls(bend, overall)
         levels = levels_of(strata)
         codes = level_codes(strata, levels)
         by_level = {}
@@ -38,10 +69,11 @@ class RiskScale:
                     "Merge it with another level."
                 )
             by_level[level] = LogOddsByStatus.of(log_odds[codes == code], within)
-        return cls(overall, strata.name, by_level)
+        return cls(bend, overall, strata.name, by_level)
 
     def risk(self, log_odds: np.ndarray, prevalence: Prevalence, table: pl.DataFrame) -> np.ndarray:
         """Absolute risk. Someone whose stratum is unknown gets NaN."""
+        log_odds = self.bend(log_odds)
         if not isinstance(prevalence, dict):
             return expit(log_odds + self.overall.shift(prevalence))
         if self.column is None:

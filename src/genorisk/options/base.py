@@ -23,7 +23,10 @@ def flag(name: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Checked option values. `None` for any option means its default."""
+    """Checked option values. `None` for any option means its default.
+
+    The docstring of a subclass is the heading of its own options in `--help`.
+    """
 
     @classmethod
     def of(cls, given: dict[str, Any]) -> Self:
@@ -46,7 +49,7 @@ class Options:
 
     def recorded(self) -> dict[str, Any]:
         """The options that can affect a result, with files by name alone: no folder is disclosed."""
-        running = {item.name for item in fields(Running)} | {"no_report"}
+        running = {item.name for item in fields(Reporting)}
         return {
             name: value.name if isinstance(value, Path) else list(value) if isinstance(value, tuple) else value
             for name, value in vars(self).items()
@@ -74,3 +77,10 @@ class Running(Options):
     memory: int | None = option(None, values.byte_size, "SIZE", "Run no more threads than fit in this, such as 4GB.")
     force: bool = switch("Replace genorisk's earlier results at --out.")
     quiet: bool = switch("Print nothing but errors.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reporting(Running):
+    """Report"""
+
+    no_report: bool = switch("Write neither report.html nor figures.")

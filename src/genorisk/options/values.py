@@ -86,7 +86,11 @@ def count_or_column(value: Any) -> int | str:
 
 def prevalence(value: Any) -> float | dict[str, float]:
     """One prevalence, or one for each stratum as `level=P,level=P`."""
-    share = number(0, 1, open_ends=True)
+    parse = number(0, 1, open_ends=True)
     if isinstance(value, str) and "=" in value:
         value = {level.strip(): text for level, _, text in (item.rpartition("=") for item in value.split(","))}
-    return {str(level): share(p) for level, p in value.items()} if isinstance(value, Mapping) else share(value)
+    return {str(level): parse(p) for level, p in value.items()} if isinstance(value, Mapping) else parse(value)
+
+
+share = number(0, 1)
+names = list_of(str)

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from genorisk.cohort.ancestry import Ancestry
 from genorisk.cohort.cleaning import Cleaned
-from genorisk.options.commands import CohortOptions
+from genorisk.options.cohort import CohortOptions
 from genorisk.report.document import BLUE, GREY, Figure, Part, Table, Text
 from genorisk.report.wording import Figures, plural
 from genorisk.studies.description import ancestry_map
@@ -50,8 +50,8 @@ def ancestry_parts(ancestry: Ancestry, people: np.ndarray, status: np.ndarray, s
     text = f"{plural(kept, 'principal component')} of {summary['variants']:,} independent common variants were used."
     if not kept:
         text = f"No principal component of {summary['variants']:,} independent common variants stands above noise."
-    if summary["variants_in_long_range_ld"]:
-        text += f" {summary['variants_in_long_range_ld']:,} variants in regions that would have driven an axis were left out."
+    if regional := summary["variants_in_long_range_ld"]:
+        text += f" Regions that would have driven an axis were left out ({regional:,} variants)."
     if balance:
         differ = "differ" if balance["imbalanced"] else "do not clearly differ"
         text += (
@@ -63,13 +63,13 @@ def ancestry_parts(ancestry: Ancestry, people: np.ndarray, status: np.ndarray, s
     )
     caption = "Eigenvalues, relative to the largest that noise alone would give (dashed). Filled components were used."
     parts: list[Part] = [Text(text), Figure("eigenvalues", caption, scree, _draw_scree)]
-    cells = ancestry_map(ancestry.components[people], status) if kept else []
+    cells = ancestry_map(ancestry.components[people], status) if kept else pl.DataFrame()
     if len(cells):
         caption = (
             "People by ancestry, in bins; bins of fewer than three are withheld."
             + " Area shows their number." * (kept > 1)
         )
-        parts.append(Figure("ancestry", caption, pl.DataFrame(cells), _draw_ancestry))
+        parts.append(Figure("ancestry", caption, cells, _draw_ancestry))
     return parts
 
 
@@ -101,7 +101,7 @@ def _draw_ancestry(axes: Axes, data: pl.DataFrame) -> None:
     colours = {"c": cases / people, "cmap": "viridis", "vmin": 0, "vmax": 1} if cases.any() else {"color": BLUE}
     points = axes.scatter(
         data["PC1"], data["PC2"], 6 + 120 * people / people.max(), alpha=0.85, linewidths=0, **colours
-    )  # type: ignore[arg-type]
+    )
     if cases.any():
         axes.figure.colorbar(points, label="Share of cases")
     axes.set(xlabel="PC1", ylabel="PC2")
@@ -140,9 +140,9 @@ def quality_methods(cleaned: Cleaned, options: CohortOptions, ancestry: Figures)
 def variant_methods(options: CohortOptions, ancestry: Figures) -> str:
     allowing = ", both pooled and allowing for ancestry" if ancestry["components"] else ""
     return (
-        f"more than {100 * options.geno:g}% of calls missing, a minor allele frequency below {options.maf:g}, missingness "
-        f"that differed by status (Fisher's exact p < {options.test_missing:g}), or departure from Hardy-Weinberg "
-        f"equilibrium in controls (p < {options.hwe:g}{allowing})"
+        f"more than {100 * options.geno:g}% of calls missing, a minor allele frequency below {options.maf:g}, "
+        f"missingness that differed by status (Fisher's exact p < {options.test_missing:g}), or departure from "
+        f"Hardy-Weinberg equilibrium in controls (p < {options.hwe:g}{allowing})"
     )
 
 

@@ -21,13 +21,14 @@ def quality_report(study: QualityStudy, verdict: list[str], genotypes: Sequence[
     people, variants, kept = study.people, study.variants, np.flatnonzero(study.kept)
     methods = (
         cohort_parts.quality_methods(study.cleaned, options, metrics["ancestry"])
-        + f"People were also removed if the inbreeding coefficient F on X was below {FEMALE_F} in a stated male or above "
-        f"{MALE_F} in a stated female, or if autosomal F lay over {HETEROZYGOSITY_SDS} robust SD from that expected for their "
-        f"ancestry. Variants were dropped for {cohort_parts.variant_methods(options, metrics['ancestry'])}."
+        + f"People were also removed if the inbreeding coefficient F on X was below {FEMALE_F} in a stated male or "
+        f"above {MALE_F} in a stated female, or if autosomal F lay over {HETEROZYGOSITY_SDS} robust SD from that "
+        "expected for their ancestry. Variants were dropped for "
+        f"{cohort_parts.variant_methods(options, metrics['ancestry'])}."
     )
     minor = 0.5 - (variants["frequency"] - 0.5).abs()
     hwe = -variants["hwe_p"].clip(1e-20).log10()
-    sections = {
+    sections: dict[str, list[Part]] = {
         "People and variants": cohort_parts.flow(metrics, {"Passed": cohort.status[kept]}),
         "People": [
             *_histogram(

@@ -18,15 +18,16 @@ def scan_report(study: ScanStudy, verdict: list[str], genotypes: Sequence[str]) 
     status, adjusted = cohort.status[study.people], cohort_parts.adjusted_for(options, metrics["ancestry"])
     methods = (
         cohort_parts.quality_methods(study.cleaned, options, metrics["ancestry"])
-        + f"Variants were dropped for {cohort_parts.variant_methods(options, metrics['ancestry'])}. Each of the rest was tested "
-        "by additive logistic regression"
+        + f"Variants were dropped for {cohort_parts.variant_methods(options, metrics['ancestry'])}. Each of the rest "
+        "was tested by additive logistic regression"
         + f", adjusted for {adjusted}"
         * bool(adjusted)
         + ", among the people with a call, with a "
-        f"Wald test. Firth's penalty was used for the {metrics['firth']:,} variants where the ordinary fit did not converge."
+        f"Wald test. Firth's penalty was used for the {metrics['firth']:,} variants where the ordinary fit did not "
+        "converge."
     )
     described = [*options.covariates, *options.adjust]
-    sections = {
+    sections: dict[str, list[Part]] = {
         "Association": _association(study.association.table.drop_nulls("log_p")),
         "People and variants": [
             *cohort_parts.flow(metrics, {"Analysed": status}),

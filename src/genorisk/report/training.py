@@ -28,7 +28,7 @@ def training_report(study: TrainingStudy, verdict: list[str], genotypes: Sequenc
         groups = {"training": sets.people, "test": study.tested.people}
     statuses = {name.capitalize(): cohort.status[people] for name, people in groups.items()}
     described = [*options.covariates, *options.adjust, *filter(None, [options.by])]
-    sections = {
+    sections: dict[str, list[Part]] = {
         "People and variants": [
             *cohort_parts.flow(
                 metrics, statuses, " in the training set; each fold repeats these steps on its own people"
@@ -96,7 +96,7 @@ def _tuning(study: TrainingStudy) -> list[Part]:
         )
     ]
     if len(curve) > 1:
-        caption = "Cross-validated log-likelihood above the model without variants, along each path. The ring marks the choice."
+        caption = "Cross-validated log-likelihood over the model without variants. The ring marks the choice."
         parts.append(Figure("cross_validation", caption, curve, _draw_paths))
     if "top" in curve.columns and curve["top"].n_unique() > 1:
         best = curve.drop_nulls("top").group_by("top").agg(pl.col("gain").max()).sort("top")
@@ -159,10 +159,10 @@ def model_parts(model: RiskModel) -> list[Part]:
     extent = f"The {_VARIANTS_SHOWN} that matter most of the" if len(variants) > _VARIANTS_SHOWN else "The"
     return [
         Text(
-            "The log-odds of being a case in this study is the intercept, plus each covariate term times its weight, plus "
-            "the score. The score is the sum over variants of weight × (copies of the counted allele − 2 × frequency), "
-            f"and a missing call adds nothing. Cases were {model.case_fraction:.1%} of the training people, so this "
-            "probability is not a population risk."
+            "The log-odds of being a case in this study is the intercept, plus each covariate term times its weight, "
+            "plus the score. The score is the sum over variants of weight × (copies of the counted allele − 2 × "
+            f"frequency), and a missing call adds nothing. Cases were {model.case_fraction:.1%} of the training "
+            "people, so this probability is not a population risk."
         ),
         Table(
             "Unpenalised weights, in log-odds." + f" Reference levels: {', '.join(references)}." * bool(references),

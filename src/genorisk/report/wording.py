@@ -100,7 +100,8 @@ def _ancestry_sentences(ancestry: Figures) -> list[str]:
 def quality_verdict(metrics: Figures) -> list[str]:
     people, variants, flagged = metrics["people"], metrics["variants"], metrics["flagged"]
     return [
-        f"{metrics['n']:,} of {people['read']:,} people and {variants['passed']:,} of {variants['read']:,} variants pass QC.",
+        f"{metrics['n']:,} of {people['read']:,} people and {variants['passed']:,} of {variants['read']:,} variants "
+        "pass QC.",
         f"Flagged: {flagged['sex_mismatch']:,} for sex, {flagged['heterozygosity_outlier']:,} for heterozygosity "
         f"and {flagged['ancestry_outlier']:,} for ancestry.",
         *_ancestry_sentences(metrics["ancestry"]),

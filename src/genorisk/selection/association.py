@@ -10,7 +10,7 @@ from genorisk.cohort.exact_tests import PASSED
 from genorisk.cohort.variant_qc import VariantFilter, count_reasons
 from genorisk.genotypes import Block, allele_frequency
 from genorisk.genotypes.levels import MISSING, PER_ALLELE
-from genorisk.options.commands import Quality
+from genorisk.options.cohort import Quality
 from genorisk.regression import fit_logistic
 from genorisk.selection import wald_kernel
 from genorisk.selection.null_model import NullModel

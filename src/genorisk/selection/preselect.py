@@ -9,7 +9,7 @@ from genorisk import parallel
 from genorisk.cohort import Cohort
 from genorisk.cohort.variant_qc import VariantFilter, count_reasons
 from genorisk.genotypes import ABSENT, DOSE, Block, PersonWeights
-from genorisk.options.commands import Quality
+from genorisk.options.cohort import Quality
 from genorisk.selection import statistics
 from genorisk.selection.null_model import NullModel
 
@@ -43,11 +43,11 @@ def preselect(
 ) -> Screen:
     """The top `size` variants of each null model's members, as if no one else existed.
 
-    Without covariates the statistic is the trend test, and with them the logistic score test.
+    On hard calls without covariates the statistic is the trend test, and otherwise the logistic score test.
     """
     rows = np.flatnonzero(cohort.eligible)
     qc = VariantFilter(cohort, people, np.array([null.members for null in nulls]), components, options)
-    adjusted = any(len(null.basis) > 1 for null in nulls)
+    adjusted = cohort.genotypes.has_dosages or any(len(null.basis) > 1 for null in nulls)
     weights = _score_weights(cohort, people, nulls) if adjusted else None
     mean_variance = np.array([null.variance[null.members].mean() for null in nulls])
     statistic = np.empty((len(nulls), len(rows)), np.float32)

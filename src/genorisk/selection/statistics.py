@@ -65,7 +65,7 @@ def level_moments(levels: np.ndarray, chosen: np.ndarray, members: np.ndarray, o
                 counted = np.int32(inside[i] & (part[i] != MISSING))
                 level = np.int32(counted * part[i])
                 n, first, second = np.int32(n + counted), np.int32(first + level), np.int32(second + level * level)
-            called, total, squares = called + n, total + first, squares + second
+            called, total, squares = called + int(n), total + int(first), squares + int(second)
         mean = total / max(called, 1)
         out[j, 0], out[j, 1] = mean, max(squares - mean * total, 0.0) / size
 

@@ -3,14 +3,14 @@
 import numpy as np
 
 from genorisk.genotypes.levels import MISSING, PER_ALLELE, centred
-from genorisk.jit import expit32, kernel, step
+from genorisk.jit import Scalar, expit32, kernel, step
 
 _MOST_STEPS = 25
 _CLOSE = 0.03  # In standard errors. The error left after a step this small is about its square.
 
 
 @step
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
+def _dot(a: np.ndarray, b: np.ndarray) -> Scalar:
     total = np.float32(0)
     for i in range(len(a)):
         total += a[i] * b[i]
@@ -104,8 +104,9 @@ def fit_each(
             length = abs(change[k]) * np.sqrt(pivot)
             for c in range(k):
                 length = max(length, abs(change[c]) / 3)
+            damping = 2 / max(2.0, float(abs(change[k])))
             for c in range(k + 1):
-                weights[c] += change[c] * min(1.0, 2 / max(abs(change[k]), 1e-9))
+                weights[c] += change[c] * damping
             doubt = (1 - pivot / curvature) * (1 - share_called + abs(weights[k]))
             if iteration and length < _CLOSE and abs(change[k]) < 0.002 and (thorough or doubt < 1e-3):
                 out[v, 0], out[v, 1] = weights[k], 1 / np.sqrt(pivot)

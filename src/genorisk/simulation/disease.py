@@ -8,7 +8,7 @@ import polars as pl
 
 from genorisk import parallel
 from genorisk.errors import InputError
-from genorisk.options.commands import SimulateOptions
+from genorisk.options.simulation import SimulateOptions
 from genorisk.simulation.genome import CHUNK, Stretch, make_stretch
 
 COVARIATE_SHARES = {"age": 0.06, "sex": 0.02, "bmi": 0.06, "area": 0.01}  # Of the variance of liability.

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from genorisk import parallel
-from genorisk.options.commands import SimulateOptions
+from genorisk.options.simulation import SimulateOptions
 from genorisk.simulation import kernels
 
 CHUNK = 1024

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy import uint64
 
-from genorisk.jit import kernel, step
+from genorisk.jit import Scalar, kernel, step
 
 SLOTS = 1024
 
 
 @step
-def _hash(a: int, b: int) -> int:
+def _hash(a: int, b: int) -> Scalar:
     """SplitMix64's finaliser on a combination of two keys."""
     x = uint64(a) * uint64(0x9E3779B97F4A7C15) + uint64(b) * uint64(0xD1B54A32D192ED03) + uint64(1)
     x = (x ^ (x >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)

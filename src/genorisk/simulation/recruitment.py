@@ -8,7 +8,7 @@ import polars as pl
 from genorisk import parallel
 from genorisk.errors import InputError
 from genorisk.genotypes import HardCalls
-from genorisk.options.commands import SimulateOptions
+from genorisk.options.simulation import SimulateOptions
 from genorisk.simulation.disease import Disease, calls_of, random_people
 from genorisk.simulation.genome import CHUNK, make_stretch
 

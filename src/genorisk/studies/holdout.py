@@ -10,7 +10,7 @@ from genorisk.cohort.ancestry import find_ancestry
 from genorisk.cohort.splits import split_people
 from genorisk.errors import InputError
 from genorisk.model import Covariate, level_codes, levels_of
-from genorisk.options.commands import ModelOptions
+from genorisk.options.fitting import ModelOptions
 
 DEFAULT_TEST_FRACTION = 0.2
 _BALANCE_VARIANTS = 5000

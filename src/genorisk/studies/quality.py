@@ -14,7 +14,7 @@ from genorisk.cohort.sample_qc import HETEROZYGOSITY_SDS
 from genorisk.cohort.variant_qc import REASONS, VariantFilter, count_reasons
 from genorisk.fitting.training_sets import Design
 from genorisk.genotypes import Block, allele_frequency, missing_rate
-from genorisk.options.commands import QcOptions
+from genorisk.options.cohort import QcOptions
 from genorisk.studies.description import confounding
 from genorisk.studies.provenance import cohort_account
 

@@ -12,7 +12,7 @@ from genorisk.cohort.cleaning import Cleaned
 from genorisk.errors import InputError
 from genorisk.fitting.training_sets import Design
 from genorisk.metrics.predictions import Z95
-from genorisk.options.commands import QcOptions
+from genorisk.options.cohort import QcOptions
 from genorisk.selection.association import Association, associate
 from genorisk.studies.description import confounding
 from genorisk.studies.provenance import cohort_account
@@ -76,7 +76,8 @@ def _surplus_relatives(cleaned: Cleaned) -> np.ndarray:
 
 def leading_loci(table: pl.DataFrame, most: int = 15, reach: int = 500_000) -> pl.DataFrame:
     """The strongest variants that have no stronger one nearby, with their odds ratios."""
-    remaining, leaders = table.top_k(20_000, by="log_p").sort("log_p", descending=True), []
+    remaining = table.top_k(20_000, by="log_p").sort("log_p", descending=True)
+    leaders: list[pl.DataFrame] = []
     while len(remaining) and len(leaders) < most:
         leaders.append(leader := remaining[0])
         near = (

@@ -19,7 +19,7 @@ from genorisk.metrics.discrimination import auc
 from genorisk.metrics.evaluation import Evaluation, evaluate, evaluate_groups, headline_figures, population_weights
 from genorisk.metrics.predictions import ADJUSTED_MODEL, BASELINE, MODEL
 from genorisk.model import RiskModel
-from genorisk.options.commands import TrainOptions
+from genorisk.options.training import TrainOptions
 from genorisk.regression import expit, log_likelihoods
 from genorisk.studies.description import confounding
 from genorisk.studies.holdout import hold_out, outer_splits
@@ -103,7 +103,7 @@ class TrainingStudy:
             "method": self.saved.method,
             "trait": self.cohort.trait,
             "n_variants": self.model.n_variants,
-            "settings": self.saved.candidate.settings,
+            **self.saved.details,
             "refitted": self.saved is not self.fit,
             "tested_n_variants": self.fit.model.n_variants if self.tested and not self.fold_names else None,
             "testing": "none" if self.tested is None else "outer folds" if self.fold_names else "held-out set",
@@ -134,8 +134,8 @@ class TrainingStudy:
         )
         if part.risk is not None:
             rows = rows.with_columns(risk=part.risk[MODEL])
-        names = self.fold_names or ([str(k + 1) for k in range(self.options.folds)] if split == "train" else [None])
-        fold = pl.Series(names, dtype=pl.String).gather(part.fold)
+        inner = [str(k + 1) if split == "train" else None for k in range(self.options.folds)]
+        fold = pl.Series(self.fold_names or inner, dtype=pl.String).gather(part.fold)
         return rows.with_columns(baseline_probability=expit(part.log_odds[BASELINE]), fold=fold, person=part.people)
 
     def _by_fold(self) -> dict[str, Figures | None]:
@@ -148,6 +148,7 @@ class TrainingStudy:
 def train_and_test(cleaned: Cleaned, listed: np.ndarray | None, options: TrainOptions) -> TrainingStudy:
     """`listed` marks the people that `--test-ids` holds out."""
     cohort, everyone = cleaned.cohort, np.flatnonzero(cleaned.cohort.included)
+    tested: Predictions | None
     if options.outer_folds:
         splits = outer_splits(cohort, options.outer_folds, options)
         folds = [
@@ -188,8 +189,8 @@ def _add_cautions(study: TrainingStudy) -> None:
         ledger.caution("Nobody was held out, so there is no test. The cross-validation figures are optimistic.")
     elif not study.fold_names and (min(test["cases"], test["controls"]) < 50 or np.ptp(test["auc_ci"]) > _TOO_WIDE):
         ledger.caution(
-            f"The test set ({test['cases']:,} cases, {test['controls']:,} controls) is too small to conclude much from. "
-            "--outer-folds 5 tests on everyone."
+            f"The test set ({test['cases']:,} cases, {test['controls']:,} controls) is too small to conclude much "
+            "from. --outer-folds 5 tests on everyone."
         )
     if study.saved is not study.fit:
         ledger.caution(

@@ -112,7 +112,7 @@ def _resolve_strand(pairs: pl.DataFrame) -> pl.DataFrame:
         .group_by("source")
         .agg(pl.col("direct").all(), opposite=pl.col("opposite").all())
     )
-    direct, opposite = evidence["direct"].sum(), evidence["opposite"].sum()
+    direct, opposite = int(evidence["direct"].sum()), int(evidence["opposite"].sum())
     file_flipped = opposite > direct
     one_strand = direct + opposite > 0 and min(direct, opposite) <= _STRAY_STRAND * (direct + opposite)
     flipped = pl.when("palindromic").then(file_flipped).otherwise(~pl.col("direct"))

@@ -13,7 +13,7 @@ from genorisk.formats.values import Column, read_status
 from genorisk.genotypes import Genotypes
 from genorisk.ledger import Ledger
 from genorisk.model import level_codes, levels_of
-from genorisk.options.commands import CohortOptions
+from genorisk.options.cohort import CohortOptions
 from genorisk.workflows.tables import TableFiles, chosen_people
 
 MOST_LEVELS = 200
@@ -132,7 +132,8 @@ def _values(column: Column, as_labels: bool, options: CohortOptions, ledger: Led
     if len(levels) > min(MOST_LEVELS, max(2, values.count() // 3)):
         raise InputError(
             f"{name} in {column.file} has {len(levels):,} different values that are not numbers, such as "
-            f"{examples(levels)}. That is too many for a category (the limit is {MOST_LEVELS}, and a third of the people)."
+            f"{examples(levels)}. That is too many for a category (the limit is {MOST_LEVELS}, and a third of the "
+            "people)."
         )
     ledger.note(f"{name} is a category with {len(levels)} levels.")
     return values

@@ -15,7 +15,7 @@ from genorisk.formats.outputs import new_files, starts_with
 from genorisk.formats.text import write_table
 from genorisk.ledger import Ledger
 from genorisk.model import RiskModel
-from genorisk.options.commands import PredictOptions
+from genorisk.options.scoring import PredictOptions
 from genorisk.regression import expit
 from genorisk.transfer.scoring import Scored, apply_model
 from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, running
@@ -132,7 +132,8 @@ def _columns(
     log_odds[sparse] = np.nan
     if (sparse & wanted).any():
         ledger.caution(
-            f"{(sparse & wanted).sum():,} people have less than {options.min_coverage:.0%} coverage, and so no probability."
+            f"{(sparse & wanted).sum():,} people have less than {options.min_coverage:.0%} coverage, and so no "
+            "probability."
         )
     columns: dict[str, Any] = {
         "score": scored.score,
@@ -145,7 +146,7 @@ def _columns(
     if model.axes and scored.coordinates is not None:
         unknown, unusual = np.isnan(scored.coordinates[:, 0]), model.axes.unusual(scored.coordinates)
         columns["score_adjusted"] = np.where(unknown, np.nan, model.adjusted(scored.score, scored.coordinates))
-        columns["ancestry_outlier"] = pl.Series(unusual.astype(np.int8)).set(pl.Series(unknown), None)  # type: ignore[arg-type]
+        columns["ancestry_outlier"] = pl.Series(unusual.astype(np.int8)).set(pl.Series(unknown), None)
         if (unusual & wanted).any():
             ledger.caution(
                 f"{(unusual & wanted).sum():,} people are far in ancestry from the training set (ancestry_outlier). "

@@ -7,7 +7,7 @@ import numpy as np
 
 from genorisk.cohort.cleaning import clean_people
 from genorisk.formats.text import write_table
-from genorisk.options.commands import QcOptions
+from genorisk.options.cohort import QcOptions
 from genorisk.report.wording import quality_verdict
 from genorisk.studies.quality import QualityStudy, check_quality
 from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from genorisk.cohort.cleaning import clean_people
 from genorisk.formats.gwas_ssf import to_gwas_ssf, write_gwas_ssf
-from genorisk.options.commands import QcOptions
+from genorisk.options.cohort import QcOptions
 from genorisk.report.wording import scan_verdict
 from genorisk.studies.scanning import ScanStudy, scan_cohort
 from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job

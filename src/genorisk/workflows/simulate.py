@@ -9,7 +9,7 @@ import polars as pl
 from genorisk.formats import plink
 from genorisk.formats.outputs import new_files, starts_with
 from genorisk.formats.text import write_table
-from genorisk.options.commands import SimulateOptions
+from genorisk.options.simulation import SimulateOptions
 from genorisk.simulation.disease import Disease
 from genorisk.simulation.genome import make_variants
 from genorisk.simulation.recruitment import genotype, recruit
@@ -28,7 +28,8 @@ class SimulateResult:
     causal: pl.DataFrame
 
     def summary(self) -> str:
-        return f"Simulated {len(self.truth):,} people and {len(self.causal):,} causal variants: {self.prefix}{{{','.join(_SUFFIXES)}}}"
+        files = f"{self.prefix}{{{','.join(_SUFFIXES)}}}"
+        return f"Simulated {len(self.truth):,} people and {len(self.causal):,} causal variants: {files}"
 
     __repr__ = summary
 

@@ -12,7 +12,7 @@ from genorisk.formats.phenotypes import PeopleTable, read_people_table
 from genorisk.formats.values import Column
 from genorisk.genotypes import Genotypes
 from genorisk.ledger import Ledger
-from genorisk.options.commands import Tables
+from genorisk.options.cohort import Tables
 
 
 class TableFiles:
@@ -22,7 +22,7 @@ class TableFiles:
         self, options: Tables, people: pl.DataFrame, trait: str | None, names: Sequence[str], ledger: Ledger
     ) -> None:
         def read(path: Path | None, requested: list[str]) -> PeopleTable | None:
-            return path and read_people_table(path, requested, people, options.id_column, ledger)
+            return read_people_table(path, requested, people, options.id_column, ledger) if path else None
 
         self.covar = read(options.covar, list(names))
         elsewhere = [name for name in names if not (self.covar and self.covar.find(name))]

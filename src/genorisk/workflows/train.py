@@ -7,7 +7,7 @@ from genorisk.cohort.cleaning import clean_people
 from genorisk.formats.identities import read_people_list
 from genorisk.formats.model_file import FILE_NAME, save_model
 from genorisk.formats.text import write_table
-from genorisk.options.commands import TrainOptions
+from genorisk.options.training import TrainOptions
 from genorisk.report.wording import training_verdict
 from genorisk.studies.training import TrainingStudy, check_options, train_and_test
 from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job
@@ -44,7 +44,8 @@ def train(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> Tra
     with folder_job(out, paths, chosen) as folder:
         needed = [name for name in (chosen.outer_folds, chosen.strata) if isinstance(name, str)]
         cohort = load_cohort(paths, chosen, needed, optional=[chosen.by] if chosen.by else [])
-        held_out = chosen.test_ids and read_people_list(chosen.test_ids, cohort.genotypes.people, cohort.ledger)
+        people, ledger = cohort.genotypes.people, cohort.ledger
+        held_out = read_people_list(chosen.test_ids, people, ledger) if chosen.test_ids else None
         cleaned = clean_people(cohort, chosen, held_out)
         result = TrainResult(train_and_test(cleaned, held_out, chosen), paths, out)
         if folder:

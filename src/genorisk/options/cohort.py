@@ -1,0 +1,66 @@
+"""Options that define a cohort: its people, its tables and its QC."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from genorisk.options.base import Options, Reporting, option
+from genorisk.options.values import (
+    names,
+    number,
+    one_of,
+    path,
+    share,
+    whole,
+    word_or,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tables(Options):
+    """People and their tables"""
+
+    pheno: Path | None = option(None, path, "FILE", "Table of people, with status and perhaps covariates.")
+    covar: Path | None = option(None, path, "FILE", "Table of covariates, if they are not in --pheno.")
+    id_column: str | None = option(None, str, "NAME", "The tables' ID column, if it cannot be recognised.")
+    keep: Path | None = option(None, path, "FILE", "Use only these people (IID, or FID and IID, a line).")
+    remove: Path | None = option(None, path, "FILE", "Leave these people out.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Phenotype(Tables):
+    """Status and covariates"""
+
+    trait: str | None = option(None, str, "NAME", "The status column of --pheno. Without both, the .fam's status.")
+    case: str | None = option(None, str, "VALUE", "The value that marks a case, if the coding is ambiguous.")
+    control: str | None = option(None, str, "VALUE", "The value that marks a control.")
+    covariates: tuple[str, ...] = option((), names, "A,B", "Unpenalised predictors, such as age,sex.")
+    adjust: tuple[str, ...] = option((), names, "A,B", "Batch, site or matching variables: never predicted from.")
+    categorical: tuple[str, ...] = option((), names, "A,B", "Columns whose numbers are category codes.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quality(Options):
+    """Quality control, relatives and ancestry"""
+
+    maf: float = option(0.01, number(0, 0.5), "X", "Drop variants with a lower minor allele frequency.")
+    geno: float = option(0.1, share, "X", "Drop variants with a larger share of missing calls.")
+    mind: float | None = option(None, share, "X", "Drop people missing more. Default: 0.05; 0.2 below 1,000 variants.")
+    hwe: float = option(1e-5, share, "P", "Drop variants with a smaller Hardy-Weinberg p-value in controls.")
+    test_missing: float = option(1e-5, share, "P", "Drop variants whose missingness differs by status at this p.")
+    max_loss: float = option(0.2, share, "X", "Stop if --mind would remove more than this share of people.")
+    extract: Path | None = option(None, path, "FILE", "Use only these variants (an ID a line, or a .bim).")
+    exclude: Path | None = option(None, path, "FILE", "Leave these variants out.")
+    pcs: int | str = option("auto", word_or("auto", whole(0, 40)), "auto|N", "Principal components to adjust for.")
+    relatives: str = option("group", one_of("group", "ignore"), "group|ignore", "Find duplicates and relatives.")
+    groups: str | None = option(None, str, "COLUMN", "A column of known families, each kept on one side of a split.")
+    seed: int = option(1, whole(0, 2**63 - 1), "N", "Seed of every random choice.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CohortOptions(Phenotype, Quality):
+    """All that defines a cohort"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class QcOptions(CohortOptions, Reporting):
+    """Options of qc and scan"""

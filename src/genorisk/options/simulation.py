@@ -1,0 +1,31 @@
+"""The options of `simulate`."""
+
+from dataclasses import dataclass
+
+from genorisk.options.base import Running, option
+from genorisk.options.values import (
+    number,
+    whole,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimulateOptions(Running):
+    """The cohort"""
+
+    cases: int = option(1000, whole(0, 1_000_000), "N", "Cases.")
+    controls: int = option(1000, whole(0, 1_000_000), "N", "Controls.")
+    people: int | None = option(None, whole(1, 2_000_000), "N", "A population sample, in place of cases and controls.")
+    variants: int = option(20_000, whole(1, 100_000_000), "N", "Variants, on 22 chromosomes.")
+    causal: int = option(100, whole(0, 1_000_000), "N", "Variants that affect liability.")
+    heritability: float = option(0.3, number(0, 0.99), "X", "Their share of the variance of liability.")
+    prevalence: float = option(0.1, number(0.001, 0.999), "P", "Population prevalence.")
+    covariates: int = option(0, whole(0, 4), "N", "How many of age, sex, bmi and area affect liability.")
+    missing: float = option(0.0, number(0, 0.9), "X", "Share of missing calls.")
+    relatives: float = option(0.0, number(0, 0.5), "X", "Share of people who are a sibling or half-sibling of another.")
+    duplicates: float = option(0.0, number(0, 0.3), "X", "Share of people who are a copy of another.")
+    populations: int = option(1, whole(1, 20), "N", "Populations of equal size.")
+    fst: float = option(0.02, number(0.0001, 0.5), "X", "Their genetic distance from a common ancestor.")
+    confounding: float = option(0.0, number(0, 0.9), "X", "Share of the variance of liability due to population.")
+    seed: int = option(1, whole(0, 2**63 - 1), "N", "Seed of the variants, their effects and the people.")
+    draw: int = option(1, whole(1, 1000), "N", "Another draw gives other people of the same population and disease.")

@@ -1,0 +1,110 @@
+"""PLINK files in plain NumPy, independent of the code under test. A call of 3 is missing."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+FROZEN = Path(__file__).parent / "frozen"
+# Only the pre-selection recipe: for tests that are about something else.
+PLAIN = {"pcs": 0, "relatives": "ignore", "method": "lasso", "top": "5,25", "folds": 3}
+
+
+def read_tsv(path, **options):
+    return pl.read_csv(
+        path, separator="\t", null_values=["NA", "#NA"], quote_char=None, infer_schema_length=None, **options
+    )
+
+
+@dataclass(frozen=True)
+class Plink:
+    """calls: (variants, people). bim and fam: arrays of text, a row each."""
+
+    calls: np.ndarray
+    bim: np.ndarray
+    fam: np.ndarray
+
+    @classmethod
+    def read(cls, prefix):
+        bim, fam = (np.loadtxt(f"{prefix}.{suffix}", str, ndmin=2).astype(object) for suffix in ("bim", "fam"))
+        packed = np.fromfile(f"{prefix}.bed", np.uint8, offset=3).reshape(len(bim), -1)
+        codes = (packed[:, :, None] >> np.array([0, 2, 4, 6], np.uint8)) & 3
+        return cls(np.array([2, 3, 1, 0], np.uint8)[codes.reshape(len(bim), -1)[:, : len(fam)]], bim, fam)
+
+    @classmethod
+    def of(cls, calls, status):
+        bim = [[1 + 22 * v // len(calls), f"v{v}", 0, 1000 * (v + 1), "A", "G"] for v in range(len(calls))]
+        fam = [[f"s{i:05}", f"s{i:05}", 0, 0, 1 + i % 2, int(value) + 1] for i, value in enumerate(status)]
+        return cls(calls.astype(np.uint8), *(np.array(rows, str).astype(object) for rows in (bim, fam)))
+
+    @property
+    def status(self):
+        return self.fam[:, 5].astype(int) - 1
+
+    def with_status(self, status):
+        return replace(self, fam=np.c_[self.fam[:, :5], (np.asarray(status, int) + 1).astype(str)])
+
+    def people(self, chosen):
+        return Plink(self.calls[:, chosen], self.bim.copy(), self.fam[chosen].copy())
+
+    def variants(self, chosen):
+        return Plink(self.calls[chosen].copy(), self.bim[chosen].copy(), self.fam.copy())
+
+    def swapped(self, chosen):
+        """The same genotypes, with the chosen variants' alleles listed the other way round."""
+        calls, bim = self.calls.copy(), self.bim.copy()
+        calls[chosen] = np.array([2, 1, 0, 3], np.uint8)[calls[chosen]]
+        bim[chosen, 4:] = bim[chosen][:, [5, 4]]
+        return Plink(calls, bim, self.fam)
+
+    def flipped(self, chosen):
+        bim = self.bim.copy()
+        bim[chosen, 4:] = np.char.translate(bim[chosen, 4:].astype(str), str.maketrans("ACGT", "TGCA"))
+        return Plink(self.calls, bim, self.fam)
+
+    def write(self, prefix):
+        codes = np.pad(np.array([3, 2, 0, 1], np.uint8)[self.calls], ((0, 0), (0, -len(self.fam) % 4)))
+        packed = codes[:, 0::4] | codes[:, 1::4] << 2 | codes[:, 2::4] << 4 | codes[:, 3::4] << 6
+        Path(f"{prefix}.bed").write_bytes(b"\x6c\x1b\x01" + packed.tobytes())
+        for suffix, rows in (("bim", self.bim), ("fam", self.fam)):
+            Path(f"{prefix}.{suffix}").write_text("".join("\t".join(map(str, row)) + "\n" for row in rows), "utf-8")
+        return Path(prefix)
+
+    def list_people(self, chosen, path):
+        path.write_text("".join(f"{fid} {iid}\n" for fid, iid in self.fam[chosen, :2]))
+        return path
+
+
+def filled(calls, members=slice(None)):
+    """Floats, with missing calls at the members' mean."""
+    values = np.where(calls == 3, np.nan, calls)
+    return np.where(calls == 3, np.nanmean(values[:, members], axis=1, keepdims=True), values)
+
+
+def independent_calls(random, variants, people):
+    return random.binomial(2, random.uniform(0.1, 0.9, (variants, 1)), (variants, people)).astype(np.uint8)
+
+
+def reference_case():
+    """The data that `frozen/make.py` gave to other tools: LD, rare and odd variants, gaps and covariates."""
+    random = np.random.RandomState(7)  # The legacy generator's stream never changes.
+    variants, people = 300, 500
+    frequency = np.r_[random.uniform(0.05, 0.95, variants - 30), random.uniform(0.004, 0.03, 30)]
+    haplotypes = random.uniform(size=(2, variants, people)) < frequency[:, None]
+    for v in range(1, 120):
+        if v % 4:
+            copied = random.uniform(size=(2, people)) < (0.98, 0.9, 0.6)[v % 4 - 1]
+            haplotypes[:, v] = np.where(copied, haplotypes[:, v - 1], haplotypes[:, v])
+    haplotypes[1, 200:210, :150] = haplotypes[0, 200:210, :150]
+    haplotypes[0, :, 1] = haplotypes[0, :, 0]
+    calls = haplotypes.sum(axis=0).astype(np.uint8)
+    age, sex = random.normal(50, 10, people).round(1), np.arange(people) % 2
+    marker = (calls[150] + random.normal(size=people)).round(2)
+    log_odds = 0.04 * (age - 50) + 0.4 * sex + 0.3 * marker + random.normal(0, 0.4, 15) @ calls[:120:8]
+    status = random.uniform(size=people) < 1 / (1 + np.exp(0.5 + log_odds.mean() - log_odds))
+    calls[-1] = status & (np.arange(people) < 25)
+    calls[random.uniform(size=calls.shape) < random.choice([0, 0.01, 0.06], (variants, 1))] = 3
+    data = Plink.of(calls, status)
+    table = {"FID": data.fam[:, 0].tolist(), "IID": data.fam[:, 1].tolist(), "status": status + 1}
+    return data, pl.DataFrame(table | {"age": age, "sex": sex, "marker": marker})

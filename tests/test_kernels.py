@@ -1,0 +1,73 @@
+"""Each fast kernel against a plain NumPy twin."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from genorisk.cohort import exact_tests
+from genorisk.cohort.kinship import connected
+from genorisk.genotypes import ABSENT, DOSE, SQUARE, Groups, HardCalls, PersonWeights
+from genorisk.genotypes.levels import deviations, hard_calls
+
+shapes = given(
+    variants=st.integers(1, 70),
+    people=st.sampled_from([1, 3, 4, 63, 65, 1024, 1025, 2051, 16391]),
+    seed=st.integers(0, 99),
+)
+
+
+def draw(variants, people, seed):
+    random = np.random.default_rng(seed)
+    calls = random.integers(0, 4, (variants, people)).astype(np.uint8)
+    return random, calls, HardCalls.from_calls(calls)
+
+
+@shapes
+def test_counts(variants, people, seed):
+    random, calls, block = draw(variants, people, seed)
+    members = random.random((3, people)) < 0.5
+    expected = np.stack([(calls == value).astype(int) @ members.T for value in range(4)], axis=2)
+    assert np.array_equal(block.counts(Groups(members)), expected)
+
+
+@shapes
+def test_sums_over_people(variants, people, seed):
+    random, calls, block = draw(variants, people, seed)
+    parts = [(table, random.normal(size=(people, 6))) for table in (DOSE, SQUARE, ABSENT)]
+    expected = np.hstack([np.array(table)[calls] @ columns for table, columns in parts])
+    np.testing.assert_allclose(block.sum_over_people(PersonWeights.of(*parts)), expected, atol=3e-5 * people**0.5)
+
+
+@shapes
+def test_sums_over_variants(variants, people, seed):
+    random, calls, block = draw(variants, people, seed)
+    values = random.normal(size=(variants, 4, 5))
+    expected = values[np.arange(variants)[:, None], calls].sum(axis=0)
+    np.testing.assert_allclose(block.sum_over_variants(values), expected, atol=1e-12)
+
+
+@shapes
+def test_dense_columns(variants, people, seed):
+    random, calls, block = draw(variants, people, seed)
+    chosen, frequency = random.permutation(people)[: people // 2 + 1], random.random(variants)
+    assert np.array_equal(hard_calls(block.levels(chosen)), calls[:, chosen])
+    assert np.array_equal(hard_calls(block.take_people(chosen).levels(np.arange(len(chosen)))), calls[:, chosen])
+    expected = np.where(calls == 3, 0, calls - 2 * frequency[:, None])[:, chosen]
+    np.testing.assert_allclose(deviations(block.levels(chosen), frequency), expected, atol=1e-6)
+
+
+@given(st.lists(st.integers(0, 400), min_size=4, max_size=4))
+def test_missingness_test_is_fishers(cells):
+    counts, out = np.zeros((1, 2, 4), np.int32), np.empty((1, 2))
+    counts[0, :, [0, 3]] = np.reshape(cells, (2, 2))
+    exact_tests.p_values(counts, counts[:, 0].copy(), exact_tests.log_factorials(1600), out)
+    assert out[0, 1] == pytest.approx(stats.fisher_exact(np.reshape(cells, (2, 2))).pvalue, rel=1e-6)
+
+
+@given(st.lists(st.tuples(st.integers(0, 29), st.integers(0, 29)), max_size=40))
+def test_families_are_the_connected_components(pairs):
+    pairs, reach = np.array(pairs, int).reshape(-1, 2), np.eye(30)
+    reach[pairs[:, 0], pairs[:, 1]] = reach[pairs[:, 1], pairs[:, 0]] = 1
+    assert np.array_equal(connected(30, pairs), (np.linalg.matrix_power(reach, 30) > 0).argmax(axis=1))

@@ -1,0 +1,184 @@
+"""No leak from test people, scores that depend on the person alone, and one model per input and seed."""
+
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import genorisk
+from genorisk.fitting.methods import METHODS
+from genorisk.fitting.training_sets import prepare_sets
+from genorisk.options import fitting
+from genorisk.options.training import TrainOptions
+from genorisk.workflows.loading import load_cohort
+
+from support import PLAIN, Plink, filled, independent_calls, read_tsv
+
+EVERY_METHOD = pytest.mark.parametrize("method", fitting.METHODS)
+
+
+@pytest.fixture(scope="module")
+def structured(tmp_path_factory):
+    options = {"cases": 300, "controls": 300, "variants": 2500, "causal": 8, "heritability": 0.6, "missing": 0.01}
+    return genorisk.simulate(
+        out=tmp_path_factory.mktemp("two") / "two", populations=2, fst=0.05, covariates=2, **options
+    )
+
+
+def same_model(a, b):
+    return (
+        a.variants.equals(b.variants)
+        and (a.intercept, a.covariate_weights, a.control_scores) == (b.intercept, b.covariate_weights, b.control_scores)
+        and np.array_equal(a.axes.loadings, b.axes.loadings)
+    )
+
+
+@EVERY_METHOD
+def test_test_people_change_no_weight(structured, tmp_path, method):
+    data, random = Plink.read(structured.prefix), np.random.default_rng(0)
+    test = random.random(600) < 0.25
+    options = {
+        "test_ids": data.list_people(test, tmp_path / "test"),
+        "covar": structured.pheno,
+        "covariates": "age,sex",
+    }
+    options |= {"method": method, "folds": 3, "mind": 0.15}
+    calls = data.calls.copy()
+    calls[:, test] = independent_calls(random, 2500, test.sum())
+    calls[np.ix_(np.arange(0, 2500, 10), test)] = 3  # Enough to fail these variants, were the test people counted.
+    altered = replace(data, calls=calls).with_status(np.where(test, 1 - data.status, data.status))
+    before, after = (
+        genorisk.train(structured.prefix, **options),
+        genorisk.train(altered.write(tmp_path / "b"), **options),
+    )
+    assert before.model.n_variants > 0
+    assert before.model.axes.n_components == 1
+    assert same_model(before.model, after.model)
+    assert before.metrics["test"]["auc"] > 0.65 > after.metrics["test"]["auc"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_folds_own_people_do_not_shape_its_models(structured, tmp_path, method, monkeypatch):
+    options = TrainOptions.of({"covar": structured.pheno, "covariates": "age", "pcs": 0, "folds": 3, "top": "20"})
+    data, fold = Plink.read(structured.prefix), np.arange(600) % 3
+    monkeypatch.setattr("genorisk.fitting.training_sets.split_people", lambda *_: fold)
+    monkeypatch.setattr("genorisk.fitting.penalised.lambda_grid", lambda *_: np.array([0.05, 0.02]))
+    calls = np.where(fold == 0, data.calls[:, ::-1], data.calls)
+    altered = replace(data, calls=calls).with_status(np.where(fold == 0, 1 - data.status, data.status))
+    models = []
+    for prefix in (structured.prefix, altered.write(tmp_path / "altered")):
+        sets = prepare_sets(load_cohort([prefix], options), np.arange(600), 20, options)
+        models.append(list(METHODS[method].paths(sets, options)[-1].stretches)[-1].by_set[0])
+    assert np.array_equal(models[0].rows, models[1].rows)
+    assert models[0].weights.any()
+    np.testing.assert_array_equal(models[0].weights, models[1].weights)
+
+
+def test_permuted_status_gives_chance_auc_despite_preselection(tmp_path):
+    simulated = genorisk.simulate(out=tmp_path / "wide", cases=300, controls=300, variants=100_000)
+    table, tests, tuned = read_tsv(simulated.pheno), [], []
+    for seed in range(8):
+        table.with_columns(pl.col("status").shuffle(seed)).write_csv(tmp_path / "permuted.csv")
+        options = PLAIN | {"top": 2000, "test_fraction": 0.5, "seed": seed, "pheno": tmp_path / "permuted.csv"}
+        result = genorisk.train(simulated.prefix, trait="status", **options)
+        tests.append(result.metrics["test"]["auc"])
+        tuned.append(result.metrics["cv"]["auc"])
+    assert abs(np.mean(tests) - 0.5) < 0.03
+    assert np.mean(tuned) < 0.56  # Selecting outside the folds would give nearly 1.
+
+
+@EVERY_METHOD
+def test_threads_and_memory_change_no_byte(structured, tmp_path, method):
+    files = []
+    for name, running in {"one": {"threads": 1}, "five": {"threads": 5}, "small": {"memory": "300MB"}}.items():
+        genorisk.train(structured.prefix, out=tmp_path / name, method=method, folds=3, no_report=True, **running)
+        files.append(
+            [(tmp_path / name / file).read_bytes() for file in ("model.genorisk", "metrics.json", "predictions.tsv")]
+        )
+    assert files[0] == files[1] == files[2]
+
+
+def test_files_per_chromosome_in_any_order_give_the_same_model(structured, tmp_path):
+    data, random = Plink.read(structured.prefix), np.random.default_rng(1)
+    chromosome = data.bim[:, 0].astype(int)
+    parts = [
+        data.variants((chromosome > low) & (chromosome <= high))
+        .people(random.permutation(600))
+        .write(tmp_path / f"c{low}")
+        for low, high in ((9, 22), (0, 2), (2, 9))
+    ]
+    whole, split = genorisk.train(structured.prefix, method="lasso"), genorisk.train(parts, method="lasso")
+    assert whole.model.variants["id"].to_list() == split.model.variants["id"].to_list()
+    np.testing.assert_allclose(whole.model.variants["weight"], split.model.variants["weight"], atol=2e-3)
+    assert whole.predictions.sort("IID")["split"].to_list() == split.predictions.sort("IID")["split"].to_list()
+
+
+def test_scores_are_the_documented_sum_and_agree_with_the_test_run(cohort, trained):
+    data, model = Plink.read(cohort.prefix), genorisk.load_model(trained.out)
+    options = {"covar": cohort.pheno, "prevalence": 0.1, "min_coverage": 0}
+    scores = genorisk.predict(trained.out / "model.genorisk", cohort.prefix, **options).scores
+    calls = data.calls[np.isin(data.bim[:, 1], model.variants["id"].to_list())]
+    centred = np.where(calls == 3, 0, calls - 2 * model.variants["frequency"].to_numpy()[:, None])
+    np.testing.assert_allclose(scores["score"], model.variants["weight"].to_numpy() @ centred, atol=1e-12)
+    training = (trained.predictions["split"] == "train").to_numpy()
+    np.testing.assert_allclose(model.variants["frequency"], filled(calls, training)[:, training].mean(axis=1) / 2)
+    for column in ("score", "study_probability", "risk"):
+        np.testing.assert_allclose(
+            scores[column].filter(~training), trained.predictions[column].filter(~training), atol=1e-12
+        )
+    controls = scores["percentile"].filter(~training & (data.status == 0))
+    assert abs(controls.mean() - 50) < 8
+    assert "risk" not in genorisk.predict(model, cohort.prefix).scores.columns
+
+
+@given(seed=st.integers(0, 10**6), size=st.sampled_from([1, 2, 7, 200]), flip=st.booleans(), ids=st.booleans())
+def test_a_score_depends_on_the_person_and_the_model_alone(cohort, trained, tmp_path_factory, seed, size, flip, ids):
+    data, random = Plink.read(cohort.prefix), np.random.default_rng(seed)
+    options = {"covar": cohort.pheno, "min_coverage": 0.01}
+    expected = genorisk.predict(trained.model, cohort.prefix, **options).scores
+    people = random.permutation(900)[:size]
+    target = data.people(people).variants(random.permutation(3000)).swapped(random.random(3000) < 0.5)
+    target = target.flipped(slice(None)) if flip else target
+    for column, copies in ((4, (1, 2)), (5, (0, 1))):  # PLINK writes 0 for an allele that nobody carries.
+        target.bim[~np.isin(target.calls, copies).any(axis=1), column] = "0"
+    if not ids:
+        target.bim[:, 1] = "."
+    prefix = target.write(tmp_path_factory.mktemp("target") / "target")
+    assert genorisk.predict(trained.model, prefix, **options).scores.equals(expected[people])
+    assert expected["score"].std() > 0.3
+
+
+def test_model_report_and_figures_name_no_person_and_no_folder(cohort, trained, tmp_path):
+    ids = Plink.read(cohort.prefix).fam[:, 1]
+    others = [
+        function(cohort.prefix, out=tmp_path / function.__name__).out for function in (genorisk.qc, genorisk.scan)
+    ]
+    with zipfile.ZipFile(trained.out / "model.genorisk") as archive:
+        texts = [archive.read(name).decode() for name in archive.namelist()]
+    for folder in (trained.out, *others):
+        texts += [
+            path.read_text()
+            for path in (folder / "report.html", folder / "metrics.json", *(folder / "figures").iterdir())
+        ]
+    everything = "\n".join(texts)
+    assert not [person for person in ids if person in everything]
+    assert str(cohort.prefix.parent) not in everything
+    assert min(trained.model.control_scores.counts) >= 5
+    page = (trained.out / "report.html").read_text()
+    assert "http" not in page.replace("http-equiv", "")
+    for picture in (trained.out / "figures").glob("*.svg"):
+        assert picture.with_suffix(".tsv").is_file()
+
+
+def test_refit_saves_a_model_of_everyone_and_keeps_the_honest_test(cohort):
+    plain, refitted = genorisk.train(cohort.prefix, **PLAIN), genorisk.train(cohort.prefix, refit=True, **PLAIN)
+    everyone = genorisk.train(cohort.prefix, test_fraction=0, **PLAIN)
+    assert refitted.metrics["test"] == plain.metrics["test"]
+    assert refitted.model.variants.equals(everyone.model.variants)
+    assert "refitted on everyone" in refitted.html()
+    assert everyone.metrics["test"] is None
+    assert "optimistic" in everyone.summary()

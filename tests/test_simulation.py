@@ -1,0 +1,94 @@
+"""The simulator delivers what it was asked for, and absolute risks hold in a fresh population sample."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import genorisk
+from genorisk.metrics import Predictions
+from genorisk.metrics.accuracy import accuracy, genetic_gain
+from genorisk.metrics.curves import threshold_table
+from genorisk.metrics.evaluation import population_weights
+from genorisk.regression import expit, fit_logistic, logit
+
+from support import PLAIN, Plink, read_tsv
+
+DISEASE = {"variants": 400, "causal": 15, "heritability": 0.4, "prevalence": 0.05, "covariates": 2}
+
+
+@pytest.fixture(scope="module")
+def population(tmp_path_factory):
+    return genorisk.simulate(out=tmp_path_factory.mktemp("all") / "all", people=40_000, draw=2, **DISEASE)
+
+
+def test_the_truth_is_in_the_files(population):
+    data = Plink.read(population.prefix)
+    values = (
+        population.causal["effect"].to_numpy() @ data.calls[np.isin(data.bim[:, 1], population.causal["id"].to_list())]
+    )
+    assert np.ptp(values - population.truth["genetic_value"].to_numpy()) < 1e-9
+    assert values.var() == pytest.approx(0.4, abs=0.02)
+    assert data.status.mean() == pytest.approx(0.05, abs=0.004)
+    linkage = np.corrcoef(data.calls) ** 2
+    assert np.diagonal(linkage, 1).mean() > 0.3 > np.diagonal(linkage, 8).mean() > 10 * np.diagonal(linkage, 70).mean()
+    assert {"AT", "CG", "GA"} <= set(data.bim[:, 4] + data.bim[:, 5])
+
+
+def test_absolute_risk_is_calibrated_in_the_population(population, tmp_path):
+    study = genorisk.simulate(out=tmp_path / "study", cases=3000, controls=3000, **DISEASE)
+    result = genorisk.train(study.prefix, covar=study.pheno, covariates="age,sex", prevalence=0.05, **PLAIN)
+    risk = (
+        genorisk.predict(result.model, population.prefix, covar=population.pheno, prevalence=0.05)
+        .scores["risk"]
+        .to_numpy()
+    )
+    assert risk.mean() == pytest.approx(0.05, abs=0.003)
+    status, group = Plink.read(population.prefix).status, np.searchsorted(np.quantile(risk, [0.6, 0.9, 0.97]), risk)
+    np.testing.assert_allclose(np.bincount(group, status), np.bincount(group, risk), rtol=0.15)
+    assert fit_logistic(np.c_[np.ones(len(risk)), logit(risk)], status).weights[1] == pytest.approx(1, abs=0.08)
+    assert result.metrics["gain"]["liability_r2"] == pytest.approx(0.38, abs=0.08)
+
+
+def test_prevalence_by_stratum_restores_what_matching_removed(population, tmp_path):
+    table = read_tsv(population.pheno)
+    rates = dict(table.group_by(pl.col("sex").cast(str)).agg((pl.col("status") - 1).mean()).rows())
+    matched = table.filter(pl.int_range(pl.len()).over("sex", "status") < 700)
+    matched.select("FID", "IID").write_csv(tmp_path / "matched.csv")
+    options = {"covar": population.pheno, "prevalence": rates}
+    model = genorisk.train(
+        population.prefix, keep=tmp_path / "matched.csv", adjust="sex", strata="sex", **options, **PLAIN
+    ).model
+    risk = genorisk.predict(model, population.prefix, **options).scores["risk"]
+    assert rates["1"] > 1.5 * rates["2"]
+    for sex, rate in rates.items():
+        assert risk.filter(table["sex"] == int(sex)).mean() == pytest.approx(rate, rel=0.12)
+
+
+def test_intervals_cover_for_an_untouched_test_set():
+    random = np.random.default_rng(0)
+
+    def figures(n):
+        status = np.arange(n) % 3 == 0
+        score = random.normal(0.8 * status, 1) * 0.8 - 0.32
+        log_odds = np.array([score + logit(1 / 3), np.full(n, logit(1 / 3))] * 2)
+        risk = expit(log_odds - logit(1 / 3) + logit(0.1))
+        drawn = Predictions(np.arange(n), status.astype(int), score, log_odds, np.zeros(n, int), risk)
+        row = threshold_table(drawn, population_weights(drawn.status, 0.1, None), np.array([0.15])).row(0, named=True)
+        found = accuracy(drawn, 0) | {f"gain_{name}": value for name, value in genetic_gain(drawn, 0.1).items()}
+        names = [
+            "auc",
+            "brier",
+            "calibration_slope",
+            "nagelkerke_r2",
+            "gain_auc",
+            "gain_odds_ratio_per_sd",
+            "gain_liability_r2",
+        ]
+        rates = ["sensitivity", "specificity", "ppv", "npv", "net_benefit"]
+        return [[found[name], *found[f"{name}_ci"]] for name in names] + [
+            [row[name + end] for end in ("", "_low", "_high")] for name in rates
+        ]
+
+    truth, draws = np.array(figures(300_000))[:, 0], np.array([figures(450) for _ in range(400)])
+    coverage = ((draws[:, :, 1] <= truth) & (truth <= draws[:, :, 2])).mean(axis=0)
+    assert ((coverage > 0.915) & (coverage < 0.985)).all(), coverage

@@ -1,14 +1,12 @@
-"""The elastic-net logistic path, by proximal quasi-Newton steps on a growing working set.
+"""The elastic-net logistic path, by proximal Newton steps on a working set.
 
 The objective, over the members, for unpenalised steps γ and standardised variants x:
 
     −loglik(null + basis·γ + x·β) + ridge(γ) + Σ l1·|β| + l2·β²/2
 
-The curvature is a Gram matrix that is extended as variants enter and rebuilt only when it has gone
-stale, so a step costs two passes over the working set, and coordinate descent never touches the
-people. A solution is accepted only when every variant meets its optimality condition.
-
-Coefficients are ordered: the k unpenalised ones, then the working set as it entered.
+Each Newton step is solved by coordinate descent. What makes that slow on genotypes is LD, and LD
+is local, so neighbouring variants form a group that is solved at once on its own small Gram matrix.
+A solution is accepted only when every variant meets its optimality condition.
 """
 
 from typing import NamedTuple
@@ -16,18 +14,23 @@ from typing import NamedTuple
 import numpy as np
 
 from genorisk.genotypes.levels import centred
-from genorisk.jit import expit32, kernel, step
+from genorisk.jit import Scalar, expit32, kernel, step
 
-_TILE = 32
+_LARGEST_GROUP = 24
+_LINKED_R2 = 0.3
 _MOST_STEPS = 200
-_STEPS_BEFORE_REBUILD = 6
+_MOST_SWEEPS = 100
 
 
 class Problem(NamedTuple):
-    """Variant j is `scales[j] · centred(levels[chosen[j]], centres[j])`. See `NullModel` for the rest."""
+    """Variant j is `scales[j] · centred(levels[chosen[j]], centres[j])`. See `NullModel` for the rest.
+
+    `order` lists the variants along the genome.
+    """
 
     levels: np.ndarray
     chosen: np.ndarray
+    order: np.ndarray
     centres: np.ndarray
     scales: np.ndarray
     status: np.ndarray
@@ -39,22 +42,17 @@ class Problem(NamedTuple):
 
 
 class State(NamedTuple):
-    """Where the path stands. `size[0]` variants are working; `slots[j]` is -1 for the others."""
+    """Where the path stands. Coefficients and gradient have the variants first, then the basis."""
 
-    size: np.ndarray
-    working: np.ndarray
-    slots: np.ndarray
     coefficients: np.ndarray
     gradient: np.ndarray
-    outside_gradient: np.ndarray
     score: np.ndarray
     residual: np.ndarray
     variance: np.ndarray
-    gram_variance: np.ndarray
 
 
 @step
-def _variant_dot(p: Problem, j: int, vector: np.ndarray) -> float:
+def _variant_dot(p: Problem, j: int, vector: np.ndarray) -> Scalar:
     row, centre, total = p.levels[p.chosen[j]], p.centres[j], np.float32(0)
     for i in range(len(vector)):
         total += centred(row[i], centre) * vector[i]
@@ -62,78 +60,40 @@ def _variant_dot(p: Problem, j: int, vector: np.ndarray) -> float:
 
 
 @step
-def _evaluate(p: Problem, s: State) -> None:
+def _basis_slope(p: Problem, c: int, residual: np.ndarray, coefficients: np.ndarray) -> Scalar:
+    total = np.float32(0)
+    for i in range(len(residual)):
+        total += p.basis[c, i] * residual[i]
+    slope = total + p.pull[c]
+    for d in range(len(p.basis)):
+        slope += p.ridge[c, d] * coefficients[len(p.chosen) + d]
+    return slope
+
+
+@step
+def _evaluate(p: Problem, s: State, working: np.ndarray) -> None:
     """Score, residuals and the working gradient at the current coefficients."""
-    k, n = p.basis.shape
-    score, residual, variance = s.score, s.residual, s.variance
+    (k, n), score, residual, variance = p.basis.shape, s.score, s.residual, s.variance
     score[:] = 0
-    for slot in range(s.size[0]):
-        j = s.working[slot]
-        row, centre, weight = p.levels[p.chosen[j]], p.centres[j], np.float32(s.coefficients[k + slot] * p.scales[j])
+    for j in working:
+        row, centre, weight = p.levels[p.chosen[j]], p.centres[j], np.float32(s.coefficients[j] * p.scales[j])
         if weight != 0:
             for i in range(n):
                 score[i] += centred(row[i], centre) * weight
     for i in range(n):
         residual[i] = score[i] + p.null_log_odds[i]
     for c in range(k):
-        weight = np.float32(s.coefficients[c])
+        weight = np.float32(s.coefficients[len(p.chosen) + c])
         for i in range(n):
             residual[i] += p.basis[c, i] * weight
     for i in range(n):
         fitted = expit32(residual[i])
         residual[i] = p.members[i] * (fitted - p.status[i])
-        variance[i] = p.members[i] * max(fitted * (np.float32(1) - fitted), np.float32(1e-6))
+        variance[i] = p.members[i] * max(fitted * (np.float32(1) - fitted), np.float32(1e-5))
     for c in range(k):
-        total = np.float32(0)
-        for i in range(n):
-            total += p.basis[c, i] * residual[i]
-        s.gradient[c] = total + p.pull[c]
-        for d in range(k):
-            s.gradient[c] += p.ridge[c, d] * s.coefficients[d]
-    for slot in range(s.size[0]):
-        s.gradient[k + slot] = _variant_dot(p, s.working[slot], residual)
-
-
-@step
-def _columns(p: Problem, s: State, first: int, factor: np.ndarray, out: np.ndarray) -> None:
-    """The columns of consecutive coefficients, times a factor for each person."""
-    k = len(p.basis)
-    for c in range(first, first + len(out)):
-        target = out[c - first]
-        if c < k:
-            for i in range(len(target)):
-                target[i] = p.basis[c, i] * factor[i]
-        else:
-            j = s.working[c - k]
-            row, centre, scale = p.levels[p.chosen[j]], p.centres[j], p.scales[j]
-            for i in range(len(target)):
-                target[i] = centred(row[i], centre) * scale * factor[i]
-
-
-@step
-def _extend_gram(p: Problem, s: State, gram: np.ndarray, first: int) -> np.ndarray:
-    """Fill the rows and columns from `first` on, in a larger array if need be."""
-    k, n = p.basis.shape
-    size = k + s.size[0]
-    if size > len(gram):
-        room = min(size + size // 2 + 32, k + len(p.chosen))
-        larger = np.empty((room, room), np.float32)
-        for a in range(first):
-            for b in range(first):
-                larger[a, b] = gram[a, b]
-        gram = larger
-    new, old = np.empty((min(8 * _TILE, size - first), n), np.float32), np.empty((_TILE, n), np.float32)
-    for start in range(first, size, len(new)):
-        stop = min(start + len(new), size)
-        _columns(p, s, start, s.gram_variance, new[: stop - start])
-        for other in range(0, stop, _TILE):
-            width = min(_TILE, stop - other)
-            _columns(p, s, other, p.members, old[:width])
-            product = np.dot(new[: stop - start], old[:width].T)
-            for a in range(start, stop):
-                for b in range(other, min(other + width, a + 1)):
-                    gram[a, b] = gram[b, a] = product[a - start, b - other] + (p.ridge[a, b] if a < k else 0.0)
-    return gram
+        s.gradient[len(p.chosen) + c] = _basis_slope(p, c, residual, s.coefficients)
+    for j in working:
+        s.gradient[j] = _variant_dot(p, j, residual)
 
 
 @step
@@ -144,117 +104,152 @@ def _violation(coefficient: float, gradient: float, l1: float, l2: float) -> flo
 
 
 @step
-def _descend(
+def _form_groups(p: Problem, s: State, working: np.ndarray, starts: np.ndarray, grams: np.ndarray) -> int:
+    """Cut `working` into runs of linked variants. `grams[slot, other slot − its group's start]` is their curvature."""
+    weighted, groups, start = np.empty(len(s.variance), np.float32), 0, 0
+    for slot in range(len(working)):
+        j = working[slot]
+        row, centre, scale = p.levels[p.chosen[j]], p.centres[j], p.scales[j]
+        for i in range(len(weighted)):
+            weighted[i] = centred(row[i], centre) * scale * s.variance[i]
+        own, linked = _variant_dot(p, j, weighted), False
+        if slot - start < _LARGEST_GROUP:
+            for other in range(slot - 1, start - 1, -1):
+                if not linked and other < slot - 3:
+                    break
+                cross = _variant_dot(p, working[other], weighted)
+                grams[slot, other - start] = grams[other, slot - start] = cross
+                linked = linked or cross * cross > _LINKED_R2 * own * grams[other, other - start]
+        if not linked:
+            start = starts[groups] = slot
+            groups += 1
+        grams[slot, slot - start] = own
+    starts[groups] = len(working)
+    return groups
+
+
+@step
+def _update_group(
+    p: Problem,
+    s: State,
+    group: np.ndarray,
     gram: np.ndarray,
-    stiffness: float,
-    k: int,
-    l1: float,
-    l2: float,
-    tolerance: float,
-    at: np.ndarray,
-    slope: np.ndarray,
-) -> None:
-    """Coordinate descent on the quadratic model. `at` and its gradient `slope` are updated in place."""
-    for _ in range(2000):
+    penalty: np.ndarray,
+    residual: np.ndarray,
+    space: np.ndarray,
+) -> float:
+    """Minimise the quadratic model over one group. Returns the largest violation that it started with."""
+    l1, l2, tolerance = penalty[0], penalty[1], penalty[2]
+    at, slope, worst = space[0], space[1], 0.0
+    for a in range(len(group)):
+        at[a], slope[a] = s.coefficients[group[a]], _variant_dot(p, group[a], residual)
+        worst = max(worst, _violation(at[a], slope[a], l1, l2))
+    for _ in range(1000):
         moved = False
-        for c in range(len(at)):
-            lasso, ridge = (l1, l2) if c >= k else (0.0, 0.0)
-            if _violation(at[c], slope[c], lasso, ridge) <= tolerance:
-                continue
-            curvature = stiffness * gram[c, c]
-            target = curvature * at[c] - slope[c]
-            shrunk = max(abs(target) - lasso, 0.0) / (curvature + ridge)
-            updated = shrunk if target > 0 else -shrunk
-            change, row = stiffness * (updated - at[c]), gram[c]
-            at[c], moved = updated, True
-            for d in range(len(at)):
-                slope[d] += change * row[d]
+        for a in range(len(group)):
+            if _violation(at[a], slope[a], l1, l2) > tolerance / 4:
+                target = gram[a, a] * at[a] - slope[a]
+                shrunk = max(abs(target) - l1, 0.0) / (gram[a, a] + l2)
+                change = (shrunk if target > 0 else -shrunk) - at[a]
+                at[a], moved = at[a] + change if shrunk > 0 else 0.0, True
+                for b in range(len(group)):
+                    slope[b] += change * gram[a, b]
         if not moved:
+            break
+    for a in range(len(group)):
+        j = group[a]
+        row, centre, change = p.levels[p.chosen[j]], p.centres[j], np.float32((at[a] - s.coefficients[j]) * p.scales[j])
+        s.coefficients[j] = at[a]
+        if change != 0:
+            for i in range(len(residual)):
+                residual[i] += centred(row[i], centre) * s.variance[i] * change
+    return worst
+
+
+@step
+def _newton_step(p: Problem, s: State, working: np.ndarray, penalty: np.ndarray, residual: np.ndarray) -> None:
+    """Sweep until the quadratic model is solved. `residual` follows the model, not the likelihood."""
+    k, n = p.basis.shape
+    starts, grams = np.empty(len(working) + 1, np.int64), np.empty((len(working), _LARGEST_GROUP))
+    groups = _form_groups(p, s, working, starts, grams)
+    space, curvature = np.empty((2, _LARGEST_GROUP)), np.empty(k)
+    for c in range(k):
+        total = np.float32(0)
+        for i in range(n):
+            total += p.basis[c, i] * p.basis[c, i] * s.variance[i]
+        curvature[c] = total + p.ridge[c, c]
+    for _ in range(_MOST_SWEEPS):
+        worst = 0.0
+        for g in range(groups):
+            first, last = starts[g], starts[g + 1]
+            worst = max(worst, _update_group(p, s, working[first:last], grams[first:last], penalty, residual, space))
+        for c in range(k):
+            slope = _basis_slope(p, c, residual, s.coefficients)
+            change, worst = np.float32(-slope / curvature[c]), max(worst, abs(slope))
+            s.coefficients[len(p.chosen) + c] += change
+            for i in range(n):
+                residual[i] += p.basis[c, i] * s.variance[i] * change
+        if worst <= 2 * penalty[2]:  # These were the violations before the sweep, which has since cut them.
             return
 
 
 @step
-def _admit(p: Problem, s: State, gram: np.ndarray, threshold: float) -> np.ndarray:
-    """Move the variants whose gradient exceeds the threshold into the working set."""
-    k, before = len(p.basis), s.size[0]
-    for j in range(len(p.chosen)):
-        if s.slots[j] < 0 and abs(s.outside_gradient[j]) > threshold:
-            s.slots[j], s.working[s.size[0]] = s.size[0], j
-            s.gradient[k + s.size[0]] = s.outside_gradient[j]
-            s.size[0] += 1
-    return _extend_gram(p, s, gram, k + before) if s.size[0] > before else gram
-
-
-@step
-def _solve_working_set(p: Problem, s: State, gram: np.ndarray, l1: float, l2: float, tolerance: float) -> bool:
-    k, size = len(p.basis), len(p.basis) + s.size[0]
-    at, slope, before = np.empty(size), np.empty(size), np.empty((2, size))
-    stiffness = s.variance.sum() / s.gram_variance.sum()
-    for iteration in range(1, _MOST_STEPS):
+def _solve_working_set(p: Problem, s: State, working: np.ndarray, l1: float, l2: float, tolerance: float) -> bool:
+    penalty, n = np.array([l1, l2, tolerance]), len(s.residual)
+    for _ in range(_MOST_STEPS):
         worst = 0.0
-        for c in range(size):
-            at[c] = before[0, c] = s.coefficients[c]
-            slope[c] = before[1, c] = s.gradient[c]
-            worst = max(worst, _violation(at[c], slope[c], l1 if c >= k else 0.0, l2 if c >= k else 0.0))
+        for j in working:
+            worst = max(worst, _violation(s.coefficients[j], s.gradient[j], l1, l2))
+        for c in range(len(p.chosen), len(s.gradient)):
+            worst = max(worst, abs(s.gradient[c]))
         if worst <= tolerance:
             return True
-        if iteration % _STEPS_BEFORE_REBUILD == 0:
-            for i in range(len(s.variance)):
-                s.gram_variance[i] = s.variance[i]
-            _extend_gram(p, s, gram, 0)
-            stiffness = 1.0
-        _descend(gram, stiffness, k, l1, l2, max(tolerance / 2, worst / 50), at, slope)
-        length = 1.0
+        before, start, variance, modelled = (
+            s.coefficients.copy(),
+            s.residual.copy(),
+            s.variance.copy(),
+            s.residual.copy(),
+        )
+        penalty[2] = max(tolerance, worst / 30)
+        _newton_step(p, s, working, penalty, modelled)
         for _ in range(30):
-            for c in range(size):
-                s.coefficients[c] = at[c] if length == 1 else before[0, c] + length * (at[c] - before[0, c])
-            _evaluate(p, s)
-            modelled = actual = 0.0
-            for c in range(size):
-                modelled += (at[c] - before[0, c]) * (slope[c] - before[1, c])
-                actual += (at[c] - before[0, c]) * (s.gradient[c] - before[1, c])
-            if actual <= 1.5 * modelled or modelled <= 0:
+            _evaluate(p, s, working)
+            excess = 0.0
+            for i in range(n):
+                moved = (modelled[i] - start[i]) / max(variance[i], np.float32(1e-9))
+                excess += moved * (s.residual[i] - start[i] - 1.5 * (modelled[i] - start[i]))
+            if excess <= 0:
                 break
-            length /= 2  # The true curvature along the step is far above the model's: it overshot.
+            for c in range(len(before)):  # The true curvature along the step is far above the model's: it overshot.
+                s.coefficients[c] = (s.coefficients[c] + before[c]) / 2
     return False
 
 
 @kernel
 def follow_path(
-    p: Problem,
-    s: State,
-    gram: np.ndarray,
-    penalties: np.ndarray,
-    tolerance: float,
-    coefficients: np.ndarray,
-    scores: np.ndarray,
-) -> tuple[np.ndarray, bool]:
-    """Solve at each (l1, l2) in turn. Returns the Gram matrix to pass next time, and whether all converged.
-
-    Fills `coefficients` (penalties, k + variants), in the variants' own order, and `scores`.
-    """
-    k, n = p.basis.shape
-    if len(gram) == 0:
-        _evaluate(p, s)
-        for i in range(n):
-            s.gram_variance[i] = s.variance[i]
-        gram = _extend_gram(p, s, gram, np.int64(len(gram)))
-        for j in range(len(p.chosen)):
-            s.outside_gradient[j] = _variant_dot(p, j, s.residual)
+    p: Problem, s: State, penalties: np.ndarray, tolerance: float, coefficients: np.ndarray, scores: np.ndarray
+) -> bool:
+    """Solve at each (l1, l2) in turn, into a row of `coefficients` and `scores`. False if one fails to converge."""
+    if s.variance.max() == 0:
+        _evaluate(p, s, p.order)
+    working, inside = np.empty(len(p.order), np.int64), np.zeros(len(p.order), np.bool_)
     for point in range(len(penalties)):
-        l1, l2 = penalties[point, 0], penalties[point, 1]
-        worst = np.inf
+        l1, l2, worst = penalties[point, 0], penalties[point, 1], np.inf
+        inside[:] = False
         while worst > l1 * (1 + tolerance):
-            gram = _admit(p, s, gram, l1)
-            if not _solve_working_set(p, s, gram, l1, l2, l1 * tolerance):
-                return gram, False
+            size = 0
+            for j in p.order:
+                inside[j] |= s.coefficients[j] != 0 or abs(s.gradient[j]) > l1
+                working[size], size = j, size + inside[j]
+            if not _solve_working_set(p, s, working[:size], l1, l2, l1 * tolerance):
+                return False
             worst = 0.0
-            for j in range(len(p.chosen)):
-                if s.slots[j] < 0:
-                    s.outside_gradient[j] = _variant_dot(p, j, s.residual)
-                    worst = max(worst, abs(s.outside_gradient[j]))
-        for c in range(k + s.size[0]):
-            coefficients[point, c if c < k else k + s.working[c - k]] = s.coefficients[c]
-        for i in range(n):
+            for j in p.order:
+                if not inside[j]:
+                    s.gradient[j] = _variant_dot(p, j, s.residual)
+                    worst = max(worst, abs(s.gradient[j]))
+        for c in range(len(s.coefficients)):
+            coefficients[point, c] = s.coefficients[c]
+        for i in range(len(s.score)):
             scores[point, i] = s.score[i]
-    return gram, True
+    return True

@@ -15,7 +15,7 @@ from genorisk.selection.null_model import NullModel
 _RATIO = 0.05 ** (1 / 49)  # Between neighbouring λ: fifty values span a factor of twenty.
 _LOWEST_Z = 0.25
 _CALLS_PER_STRIDE = 1_000_000
-_TOLERANCE = 3e-4  # On each optimality condition, relative to λ.
+TOLERANCE = 3e-4  # On each optimality condition, relative to λ.
 
 
 class PathSolver:
@@ -24,50 +24,36 @@ class PathSolver:
     λ is on glmnet's scale: the loss is the mean over members, and variants are standardised.
     """
 
-    def __init__(self, columns: Columns, null: NullModel, status: np.ndarray, mixing: float) -> None:
-        self._columns, self._null, self._mixing = columns, null, mixing
+    def __init__(
+        self, columns: Columns, null: NullModel, status: np.ndarray, mixing: float, tolerance: float = TOLERANCE
+    ) -> None:
+        self.columns, self._null, self._mixing, self._tolerance = columns, null, mixing, tolerance
         self._scales = np.divide(1, columns.sd, out=np.zeros(len(columns.sd)), where=columns.sd > 0)
         # The basis is scaled like a standardised variant, so that one tolerance suits both.
-        self._unit = np.sqrt(null.variance.sum())
-        centres, scales, status, members, log_odds, basis = (
-            np.ascontiguousarray(values, np.float32)
-            for values in (
-                columns.mean,
-                self._scales,
-                status * null.members,
-                null.members,
-                null.log_odds,
-                null.basis * self._unit,
-            )
-        )
+        self._unit = unit = np.sqrt(null.variance.sum())
+        floats = columns.mean, self._scales, status * null.members, null.members, null.log_odds, null.basis * unit
+        centres, scales, status, members, log_odds, basis = (np.ascontiguousarray(v, np.float32) for v in floats)
         self._problem = lasso_kernel.Problem(
-            columns.levels, np.ascontiguousarray(columns.chosen), centres, scales, status, members, log_odds, basis,
-            null.ridge * self._unit**2, null.pull * self._unit,
+            columns.levels, np.ascontiguousarray(columns.chosen), np.argsort(columns.rows), centres, scales,
+            status, members, log_odds, basis, null.ridge * unit**2, null.pull * unit,
         )  # fmt: skip
-        p, size = len(columns.rows), len(columns.rows) + len(basis)
-        self._state = lasso_kernel.State(
-            np.zeros(1, np.int64), np.zeros(p, np.int64), np.full(p, -1, np.int64),
-            np.zeros(size), np.zeros(size), np.zeros(p), *np.zeros((4, len(status)), np.float32),
-        )  # fmt: skip
-        self._gram = np.empty((0, 0), np.float32)
+        size = len(columns.rows) + len(basis)
+        self.state = lasso_kernel.State(np.zeros(size), np.zeros(size), *np.zeros((3, len(status)), np.float32))
 
     @property
-    def n_working(self) -> int:
-        return int(self._state.size[0])
+    def n_active(self) -> int:
+        return int(np.count_nonzero(self.state.coefficients[: len(self.columns.rows)]))
 
     def advance(self, lambdas: np.ndarray) -> Models:
-        k, n = self._problem.basis.shape
         penalties = np.outer(lambdas, (self._mixing, 1 - self._mixing)) * self._null.members.sum()
-        coefficients = np.zeros((len(lambdas), len(self._state.coefficients)))
-        scores = np.empty((len(lambdas), n), np.float32)
-        self._gram, converged = lasso_kernel.follow_path(
-            self._problem, self._state, self._gram, penalties, _TOLERANCE, coefficients, scores
-        )
-        if not converged:
+        coefficients = np.empty((len(lambdas), len(self.state.coefficients)))
+        scores = np.empty((len(lambdas), len(self.state.score)), np.float32)
+        if not lasso_kernel.follow_path(self._problem, self.state, penalties, self._tolerance, coefficients, scores):
             raise ArithmeticError(f"The lasso did not converge between λ = {lambdas[0]:.3g} and {lambdas[-1]:.3g}.")
-        unpenalised = self._null.fit.weights + self._unit * coefficients[:, :k] @ self._null.rotation.T
-        weights = coefficients[:, k:] * (self._scales * PER_ALLELE)
-        return Models(self._columns.rows, self._columns.frequency, weights, unpenalised, scores)
+        standardised, steps = np.hsplit(coefficients, [len(self.columns.rows)])
+        unpenalised = self._null.fit.weights + self._unit * steps @ self._null.rotation.T
+        weights = standardised * (self._scales * PER_ALLELE)
+        return Models(self.columns.rows, self.columns.frequency, weights, unpenalised, scores)
 
 
 def lambda_grid(null: NullModel, largest_statistic: float) -> np.ndarray:
@@ -93,9 +79,7 @@ def penalised_paths(sets: TrainingSets, sizes: Sequence[int], mixings: Sequence[
         start = 0
         while start < len(grid):
             # Long strides while steps are too cheap for threads; short ones once an unread step would be dear.
-            stride = int(
-                np.clip(_CALLS_PER_STRIDE // (min(size, 60 + solvers[-1].n_working) * len(sets.people)), 1, 32)
-            )
+            stride = int(np.clip(_CALLS_PER_STRIDE // (min(size, 60 + solvers[-1].n_active) * len(sets.people)), 1, 32))
             lambdas, start = grid[start : start + stride] / mixing, start + stride
             models = parallel.imap(partial(PathSolver.advance, lambdas=lambdas), solvers)
             yield Stretch([{"lambda": float(value)} for value in lambdas], list(models))

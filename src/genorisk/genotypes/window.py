@@ -1,0 +1,52 @@
+"""Filling a missing call from the calls on either side: the three-SNP window of Kooperberg et al.
+
+The paper learns the window in cases and controls apart. Filled calls then carry the status, and a
+new person, whose status is unknown, cannot be filled. Here status plays no part.
+
+    calls = read_windows(genotypes, rows, people)
+    probabilities = look_up(learn_windows(calls, members), calls)
+"""
+
+import numpy as np
+
+from genorisk.genotypes.levels import hard_calls
+from genorisk.genotypes.matrix import Genotypes
+
+
+def window_rows(genotypes: Genotypes, rows: np.ndarray) -> np.ndarray:
+    """(3, rows): the variant before, the variant itself and the one after; -1 past a chromosome's end."""
+    windows = np.clip(rows + np.array([[-1], [0], [1]]), 0, genotypes.n_variants - 1)
+    chromosome = genotypes.variants["chrom"]
+    for side in (0, 2):
+        elsewhere = (chromosome.gather(windows[side]) != chromosome.gather(rows)).to_numpy()
+        windows[side, elsewhere | (windows[side] == rows)] = -1
+    return windows
+
+
+def read_windows(genotypes: Genotypes, rows: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """uint8 (3, rows, people): the calls at `window_rows`, with 3 for missing."""
+    windows = window_rows(genotypes, rows)
+    needed = np.unique(windows[windows >= 0])
+    calls = hard_calls(genotypes.levels(needed, people))[np.searchsorted(needed, windows)]
+    calls[windows < 0] = 3
+    return calls
+
+
+def learn_windows(calls: np.ndarray, members: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """(variants, call before, call after, 3): the chance of 0, 1 and 2 copies among the members.
+
+    A missing neighbour is summed over, since whether a call is missing can itself betray status.
+    """
+    cells = (16 * calls[0] + 4 * calls[2] + calls[1])[:, members]
+    counts = np.array([np.bincount(row, minlength=64) for row in cells], float).reshape(-1, 4, 4, 4)[..., :3]
+    counts[:, 3] = counts.sum(axis=1)
+    counts[:, :, 3] = counts.sum(axis=2)
+    # One more person, at the variant's overall frequencies, decides windows that nobody has.
+    overall = counts[:, 3:, 3:] + 1e-9
+    counts += overall / overall.sum(axis=3, keepdims=True)
+    return counts / counts.sum(axis=3, keepdims=True)
+
+
+def look_up(tables: np.ndarray, calls: np.ndarray) -> np.ndarray:
+    """Each person's entry (variants, people, ...) in `tables` (variants, 4, 4, ...), by their neighbouring calls."""
+    return tables[np.arange(len(tables))[:, None], calls[0], calls[2]]

@@ -92,3 +92,14 @@ def test_intervals_cover_for_an_untouched_test_set():
     truth, draws = np.array(figures(300_000))[:, 0], np.array([figures(450) for _ in range(400)])
     coverage = ((draws[:, :, 1] <= truth) & (truth <= draws[:, :, 2])).mean(axis=0)
     assert ((coverage > 0.915) & (coverage < 0.985)).all(), coverage
+
+
+def test_two_chips_type_the_same_people_at_mostly_different_variants(tmp_path):
+    options = {"people": 30, "variants": 4000, "chip_density": 0.4, "chip_overlap": 0.1}
+    whole, first, second = (
+        Plink.read(genorisk.simulate(out=tmp_path / chip, chip=chip, **options).prefix) for chip in ("all", "a", "b")
+    )
+    for part in (first, second):
+        assert len(part.bim) == pytest.approx(1600, rel=0.06)
+        np.testing.assert_array_equal(part.calls, whole.calls[np.isin(whole.bim[:, 1], part.bim[:, 1])])
+    assert np.isin(first.bim[:, 1], second.bim[:, 1]).mean() == pytest.approx(0.1, abs=0.025)

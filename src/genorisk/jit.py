@@ -5,6 +5,7 @@ Kernels are serial and release the GIL; `parallel` supplies the threads. Numba's
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -24,17 +25,22 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], **changes: Any) -> Callable[..., Any]:
     """Compile a function that Python calls, with a disk cache where one can be written."""
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **_OPTIONS | changes)(function)
     except RuntimeError:  # Read-only install and home folder.
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**_OPTIONS | changes)(function)
 
 
-def step(function: Callable[..., Any]) -> Callable[..., Any]:
+def step(function: Callable[..., Any], **changes: Any) -> Callable[..., Any]:
     """Compile a function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS | changes)(function)
+
+
+# For samplers, in which a last bit decides a draw: arithmetic exactly as written, however it is inlined.
+strict_kernel = partial(kernel, fastmath=False)
+strict_step = partial(step, fastmath=False)
 
 
 def _popcount(_: Any, word: Any) -> Any:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from genorisk.options.base import Running, option
 from genorisk.options.values import (
     number,
+    one_of,
+    share,
     whole,
 )
 
@@ -16,7 +18,9 @@ class SimulateOptions(Running):
     cases: int = option(1000, whole(0, 1_000_000), "N", "Cases.")
     controls: int = option(1000, whole(0, 1_000_000), "N", "Controls.")
     people: int | None = option(None, whole(1, 2_000_000), "N", "A population sample, in place of cases and controls.")
-    variants: int = option(20_000, whole(1, 100_000_000), "N", "Variants, on 22 chromosomes.")
+    variants: int = option(20_000, whole(1, 100_000_000), "N", "Variants in the population.")
+    chromosomes: int = option(22, whole(1, 22), "N", "The chromosomes that they are spread over.")
+    founders: int = option(256, whole(2, 256), "N", "Haplotypes in a block of LD. Fewer are easier to impute.")
     causal: int = option(100, whole(0, 1_000_000), "N", "Variants that affect liability.")
     heritability: float = option(0.3, number(0, 0.99), "X", "Their share of the variance of liability.")
     prevalence: float = option(0.1, number(0.001, 0.999), "P", "Population prevalence.")
@@ -29,3 +33,7 @@ class SimulateOptions(Running):
     confounding: float = option(0.0, number(0, 0.9), "X", "Share of the variance of liability due to population.")
     seed: int = option(1, whole(0, 2**63 - 1), "N", "Seed of the variants, their effects and the people.")
     draw: int = option(1, whole(1, 1000), "N", "Another draw gives other people of the same population and disease.")
+    chip: str = option("all", one_of("all", "a", "b"), "all|a|b", "Type every variant, or those of one of two chips.")
+    chip_density: float = option(0.5, number(0.001, 0.5), "X", "Share of the variants that each chip types.")
+    chip_overlap: float = option(0.1, share, "X", "Share of a chip's variants that the other chip types too.")
+    panel: int = option(0, whole(0, 500_000), "N", "Also write a phased panel of N other people, and a genetic map.")

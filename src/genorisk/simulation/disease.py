@@ -34,8 +34,9 @@ def random_people(options: SimulateOptions, random: np.random.Generator, size: i
     )
 
 
-def calls_of(stretch: Stretch, people: pl.DataFrame) -> np.ndarray:
-    return stretch.calls(np.array(people.select(KEYS).to_numpy(), order="C"), people["population"].to_numpy().copy())
+def calls_of(stretch: Stretch, people: pl.DataFrame, sides: tuple[int, int] = (1, 1)) -> np.ndarray:
+    keys = np.array(people.select(KEYS).to_numpy(), order="C")
+    return stretch.calls(keys, people["population"].to_numpy().copy(), sides)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from genorisk.simulation import kernels
 
 CHUNK = 1024
 _POOL = 256
+_HOTSPOT_SHARE = 0.95
 _SEGMENTS = 88  # Stretches inherited as a whole: about as many as one meiosis makes.
 _MEGABASES = np.array(
     [249, 243, 198, 191, 181, 171, 159, 146, 141, 136, 135, 134, 115, 107, 103, 90, 81, 78, 59, 63, 48, 51]
@@ -27,9 +28,9 @@ class Stretch:
     haplotypes: np.ndarray
     slots: np.ndarray
 
-    def calls(self, keys: np.ndarray, population: np.ndarray) -> np.ndarray:
+    def calls(self, keys: np.ndarray, population: np.ndarray, sides: tuple[int, int] = (1, 1)) -> np.ndarray:
         out = np.empty((self.blocks[:, 2].sum(), len(keys)), np.uint8)
-        kernels.draw_calls(self.blocks, self.haplotypes, self.slots, keys, population, out)
+        kernels.draw_calls(self.blocks, self.haplotypes, self.slots, keys, population, sides, out)
         return out
 
     def only(self, variants: np.ndarray) -> Self:
@@ -56,6 +57,7 @@ def make_stretch(options: SimulateOptions, chunk: int) -> Stretch:
     frequency = (0.01 + 0.49 * random.beta(1, 1.25, size))[np.maximum.accumulate(np.where(proxy, 0, np.arange(size)))]
     latent = random.standard_normal((size, _POOL), np.float32)
     kernels.correlate(latent, memory)
+    latent = latent[:, np.arange(_POOL) % options.founders]
     carries = latent <= np.maximum(ndtri(frequency), latent.min(axis=1))[:, None]
     lengths = np.diff(starts, append=size)
     bits = (np.arange(size) - np.repeat(starts, lengths)).astype(np.uint64)
@@ -73,7 +75,7 @@ def make_stretch(options: SimulateOptions, chunk: int) -> Stretch:
 
 def make_variants(options: SimulateOptions) -> pl.DataFrame:
     random, size = parallel.random_stream(options.seed, "variants"), options.variants
-    ends = np.cumsum(_MEGABASES) * 10**6
+    ends = np.cumsum(_MEGABASES[: options.chromosomes]) * 10**6
     place = ((np.arange(size) + random.uniform(0.1, 0.9, size)) * ends[-1] / size).astype(int)
     chromosome = np.searchsorted(ends, place, "right")
     pair = 2 * random.choice(len(_ALLELE_PAIRS), size, p=list(_ALLELE_PAIRS.values())) + random.integers(0, 2, size)
@@ -87,3 +89,26 @@ def make_variants(options: SimulateOptions) -> pl.DataFrame:
             "other": bases.gather(pair ^ 1),
         }
     )
+
+
+def on_chip(options: SimulateOptions) -> np.ndarray:
+    """Which variants `--chip` types."""
+    if options.chip == "all":
+        return np.ones(options.variants, bool)
+    lot = parallel.random_stream(options.seed, "chips").random(options.variants) / options.chip_density
+    first = 0 if options.chip == "a" else 1 - options.chip_overlap
+    return (lot >= first) & (lot < first + 1)
+
+
+def make_map(options: SimulateOptions, variants: pl.DataFrame) -> pl.DataFrame:
+    """Add `centimorgans`: about one to a megabase, nearly all of it in hotspots between the LD blocks."""
+    starts = np.zeros(options.variants)
+    for blocks in parallel.imap(lambda chunk: make_stretch(options, chunk).blocks, chunks(options)):
+        starts[blocks[:, 0]] = 1
+    steps = _HOTSPOT_SHARE * starts / starts.sum() + (1 - _HOTSPOT_SHARE) / options.variants
+    variants = variants.with_columns(centimorgans=steps * _MEGABASES[: options.chromosomes].sum())
+    return variants.with_columns(pl.col("centimorgans").cum_sum().over("chrom").round(6))
+
+
+def chunks(options: SimulateOptions) -> range:
+    return range(-(-options.variants // CHUNK))

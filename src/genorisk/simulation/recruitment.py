@@ -10,7 +10,7 @@ from genorisk.errors import InputError
 from genorisk.genotypes import HardCalls
 from genorisk.options.simulation import SimulateOptions
 from genorisk.simulation.disease import Disease, calls_of, random_people
-from genorisk.simulation.genome import CHUNK, make_stretch
+from genorisk.simulation.genome import CHUNK, chunks, make_stretch
 
 _BATCH = 50_000
 _MOST_SCREENED = 200_000_000
@@ -67,14 +67,25 @@ def _fill(
     return people
 
 
-def genotype(options: SimulateOptions, people: pl.DataFrame) -> Iterator[HardCalls]:
-    """Everyone's calls, a chunk of variants at a time."""
+def genotype(options: SimulateOptions, people: pl.DataFrame, typed: np.ndarray) -> Iterator[HardCalls]:
+    """Everyone's calls at the `typed` variants, a chunk of variants at a time."""
 
     def chunk(number: int) -> HardCalls:
         calls = calls_of(make_stretch(options, number), people)
         if options.missing:
             random = parallel.random_stream(options.seed, "missing", options.draw, number)
             calls.ravel()[random.integers(0, calls.size, random.poisson(-np.log1p(-options.missing) * calls.size))] = 3
-        return HardCalls.from_calls(calls)
+        return HardCalls.from_calls(calls).take_variants(np.flatnonzero(typed[number * CHUNK :][:CHUNK]))
 
-    return parallel.imap(chunk, range(-(-options.variants // CHUNK)), "Simulating")
+    return parallel.imap(chunk, chunks(options), "Simulating")
+
+
+def panel_haplotypes(options: SimulateOptions) -> Iterator[np.ndarray]:
+    """Alleles (variants, people, 2) of people who are in no cohort, a chunk of variants at a time."""
+    people = random_people(options, parallel.random_stream(options.seed, "panel"), options.panel)
+
+    def chunk(number: int) -> np.ndarray:
+        phased = calls_of(make_stretch(options, number), people, (1, 2))
+        return np.stack([phased & 1, phased >> 1], axis=2)
+
+    return parallel.imap(chunk, chunks(options), "Simulating the panel")

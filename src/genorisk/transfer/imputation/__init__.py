@@ -1,0 +1,1 @@
+"""Imputation from a phased panel, one person at a time."""

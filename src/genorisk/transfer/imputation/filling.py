@@ -1,0 +1,82 @@
+"""A whole file's genotypes as dosages, with its gaps filled."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from genorisk import parallel
+from genorisk.genotypes import Genotypes
+from genorisk.genotypes.levels import MISSING, PER_ALLELE
+from genorisk.genotypes.window import learn_windows, look_up, read_windows
+from genorisk.model import VARIANT_KEY
+from genorisk.transfer.imputation.alignment import Alignment, oriented_levels
+from genorisk.transfer.imputation.windows import impute_rows
+
+_CALLS_AT_ONCE = 1 << 21
+
+
+@dataclass(frozen=True)
+class Filled:
+    """Some variants, each with its estimated `r2` or null, and `imputed` if it was not typed at all.
+
+    dosage: (variants, people), NaN where a call could not be filled. `n_filled` counts those that were.
+    """
+
+    variants: pl.DataFrame
+    dosage: np.ndarray
+    n_filled: int
+
+
+def fill_from_neighbours(target: Genotypes) -> Iterator[Filled]:
+    """Each missing call's expected copies, given the calls either side of it and how they go together in this file."""
+    everyone = np.arange(target.n_people)
+
+    def fill(rows: np.ndarray) -> Filled:
+        levels, calls = target.levels(rows, everyone), read_windows(target, rows, everyone)
+        missing = levels == MISSING
+        unknown = missing.all(axis=1, keepdims=True)
+        expected = np.where(unknown, np.nan, look_up(learn_windows(calls) @ np.arange(3), calls))
+        variants = target.variants[rows].select(*VARIANT_KEY, r2=pl.lit(None, pl.Float64), imputed=False)
+        return Filled(variants, np.where(missing, expected, levels / PER_ALLELE), int((missing & ~unknown).sum()))
+
+    return parallel.imap(fill, _pieces(0, target.n_variants, target.n_people), "Filling")
+
+
+def fill_from_panel(alignment: Alignment, seed: int) -> Iterator[Filled]:
+    """The panel's variants, and among them, unchanged, those that only the target has."""
+    target, rows = alignment.target, np.flatnonzero(alignment.reachable)
+    listing, everyone = _listing(alignment, rows), np.arange(target.n_people)
+    wanted, typed, swapped = (listing[name].to_numpy() for name in ("wanted", "row", "swapped"))
+    places = np.flatnonzero(wanted >= 0)
+    for window in impute_rows(alignment, rows, everyone, seed):
+        start, stop = window.span.start, window.span.stop
+        ends = places[start] if start else 0, places[stop] if stop < len(rows) else len(listing)
+        for piece in _pieces(*ends, target.n_people):
+            levels = oriented_levels(target, typed[piece], swapped[piece], everyone)
+            missing, in_panel = levels == MISSING, wanted[piece] >= 0
+            dosage, r2 = np.where(missing, np.nan, levels / PER_ALLELE), np.full(len(piece), np.nan)
+            part, gaps = window.take(wanted[piece][in_panel] - start), missing[in_panel]
+            dosage[in_panel] = np.where(gaps, part.dosage, dosage[in_panel])
+            r2[in_panel] = part.r2(dosage[in_panel], part.variance * gaps)
+            variants = listing[piece].select(*VARIANT_KEY, r2=pl.Series(r2).fill_nan(None), imputed=pl.col("row") < 0)
+            yield Filled(variants, dosage, int(missing[in_panel & (typed[piece] >= 0)].sum()))
+
+
+def _pieces(start: int, stop: int, n_people: int) -> list[np.ndarray]:
+    size = max(1, _CALLS_AT_ONCE // n_people)
+    return [np.arange(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+
+def _listing(alignment: Alignment, rows: np.ndarray) -> pl.DataFrame:
+    """The output's variants, each with its place among the `wanted` rows and its `row` in the target, or -1."""
+    typed, swapped = np.full(len(alignment.reachable), -1), np.zeros(len(alignment.reachable), bool)
+    typed[alignment.markers], swapped[alignment.markers] = alignment.rows, alignment.swapped
+    rest = np.setdiff1d(np.arange(alignment.target.n_variants), alignment.rows)
+    tables = [
+        (alignment.panel.variants[rows], np.arange(len(rows)), typed[rows], swapped[rows]),
+        (alignment.target.variants[rest], np.full(len(rest), -1), rest, np.zeros(len(rest), bool)),
+    ]
+    listing = pl.concat(part.select(*VARIANT_KEY, wanted=w, row=row, swapped=swap) for part, w, row, swap in tables)
+    return listing.sort(pl.col("chrom").str.zfill(2), "pos", maintain_order=True)

@@ -1,0 +1,132 @@
+"""Imputing a list of the panel's variants, in windows of typed markers around them."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from genorisk import parallel
+from genorisk.transfer.imputation.alignment import Alignment
+from genorisk.transfer.imputation.hmm import STATES
+from genorisk.transfer.imputation.sampler import DRAWS, PATHS, read_paths, sample_paths
+from genorisk.transfer.imputation.states import sort_panel
+
+FLANK = 40  # Typed markers either side of the wanted variants.
+_MOST_MARKERS = 320
+_MOST_VARIANTS = 2048
+_PEOPLE_PER_TASK = 32
+_PANEL_WEIGHT = 10  # In a variant's frequency, the panel counts as so many people.
+
+
+@dataclass(frozen=True)
+class Imputed:
+    """Copies of ALT at a run, `span`, of the wanted variants. Arrays are (variants, people).
+
+    A variant's own call, where there is one, has guided the imputation but does not replace it.
+    """
+
+    span: slice
+    panel_frequency: np.ndarray
+    _sums: np.ndarray
+
+    def take(self, variants: np.ndarray) -> Self:
+        """Some of its variants, counted from the start of the span."""
+        return replace(self, panel_frequency=self.panel_frequency[variants], _sums=self._sums[:, variants])
+
+    @cached_property
+    def dosage(self) -> np.ndarray:
+        return self._sums[:, :, 0].T / PATHS
+
+    @property
+    def variance(self) -> np.ndarray:
+        """Of the true number of copies, given the person's calls."""
+        return (self._sums[:, :, 1].T - PATHS * self.dosage**2).clip(0) / (PATHS - 1)
+
+    @property
+    def homozygous(self) -> np.ndarray:
+        """The probability of two copies."""
+        return (self._sums[:, :, 1] - self._sums[:, :, 0]).T / (2 * PATHS)
+
+    def draws(self) -> Iterator[np.ndarray]:
+        """The joint imputations."""
+        return ((self._sums[:, :, 2].T >> 2 * draw) & 3 for draw in range(DRAWS))
+
+    def r2(self, dosage: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """Each variant's estimated r² in some people: the share of its variance that is no longer in doubt."""
+        frequency = (dosage.sum(axis=1) / 2 + _PANEL_WEIGHT * self.panel_frequency) / (dosage.shape[1] + _PANEL_WEIGHT)
+        spread = 2 * frequency * (1 - frequency)
+        return np.where(spread > 0, 1 - variance.mean(axis=1) / np.maximum(spread, 1e-12), 0).clip(0, 1)
+
+
+def impute_rows(alignment: Alignment, rows: np.ndarray, people: np.ndarray, seed: int) -> Iterator[Imputed]:
+    """The listed `people` at ascending `rows` of the panel, which must be `alignment.reachable`."""
+    windows = list(_windows(alignment, rows))
+    needed = np.unique(np.concatenate([rows, *(alignment.markers[markers] for _, markers in windows)]))
+    bits, panel = alignment.panel.read(needed), alignment.panel
+    for span, markers in parallel.track(windows, "Imputing"):
+        wanted, typed = (
+            panel.unpack(bits[np.searchsorted(needed, part)]) for part in (rows[span], alignment.markers[markers])
+        )
+        places = alignment.centimorgans[alignment.markers[markers]], alignment.centimorgans[rows[span]]
+        flanks = _flanks(alignment.markers[markers], rows[span])
+        sums = _impute_window(alignment.calls(markers, people), typed, wanted, flanks, *places, seed)
+        yield Imputed(span, wanted.mean(axis=1), sums)
+
+
+def _windows(alignment: Alignment, rows: np.ndarray) -> Iterator[tuple[slice, slice]]:
+    """A run of `rows`, and the run of the markers around it. Neither depends on the people."""
+    chromosome, by_marker = alignment.chromosome[rows], alignment.chromosome[alignment.markers]
+    following = np.searchsorted(alignment.markers, rows)
+    breaks = np.flatnonzero((np.diff(following) > 2 * FLANK) | (np.diff(chromosome) != 0)) + 1
+    start = 0
+    for end in [*breaks, len(rows)]:
+        while start < end:
+            stop = min(end, start + _MOST_VARIANTS, np.searchsorted(following, following[start] + _MOST_MARKERS))
+            first, last = np.searchsorted(by_marker, chromosome[start] + np.arange(2))
+            yield (
+                slice(start, stop),
+                slice(max(first, following[start] - FLANK), min(last, following[stop - 1] + FLANK)),
+            )
+            start = stop
+
+
+def _flanks(markers: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The markers before and after each row. A marker is its own flanks."""
+    either_side = np.c_[np.searchsorted(markers, rows, "right") - 1, np.searchsorted(markers, rows)]
+    return either_side.clip(0, len(markers) - 1)
+
+
+def _impute_window(
+    calls: np.ndarray,
+    typed: np.ndarray,
+    wanted: np.ndarray,
+    flanks: np.ndarray,
+    marker_places: np.ndarray,
+    wanted_places: np.ndarray,
+    seed: int,
+) -> np.ndarray:
+    """(people, variants, 3), as `read_paths` gives them."""
+    alleles = np.ascontiguousarray(typed.T)
+    keys, distance = sort_panel(alleles), np.diff(marker_places, prepend=marker_places[0])
+    gaps = np.abs(marker_places[flanks] - wanted_places[:, None])
+    gaps[flanks[:, 0] == flanks[:, 1], 1] = np.inf
+    sums = np.empty((len(calls), len(wanted), 3), np.int32)
+    # The panel's part tells apart two windows in which a person happens to have the same calls.
+    salt = zlib.crc32(typed[0].tobytes(), zlib.crc32(str(seed).encode()))
+
+    def fill(first: int) -> None:
+        table, margins = (
+            np.ones((len(typed), STATES, STATES), np.float32),
+            np.ones((len(typed), STATES + 1), np.float32),
+        )
+        paths = np.empty((len(typed), 2 * PATHS), np.uint32)
+        for own, out in zip(calls[first : first + _PEOPLE_PER_TASK], sums[first:], strict=False):
+            key = np.uint64(salt << 32 | zlib.crc32(own.data))
+            rate = sample_paths(own, alleles, keys, distance, key, table, margins, paths)
+            read_paths(paths, rate, key, wanted, flanks, gaps, out)
+
+    list(parallel.imap(fill, range(0, len(calls), _PEOPLE_PER_TASK)))
+    return sums

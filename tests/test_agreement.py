@@ -8,6 +8,7 @@ import statsmodels.api as sm
 import genorisk
 from genorisk.cohort import kinship
 from genorisk.fitting.penalised import PathSolver
+from genorisk.fitting.stepwise import select_stepwise
 from genorisk.fitting.training_sets import Columns, prepare_sets
 from genorisk.metrics import Predictions
 from genorisk.metrics.accuracy import accuracy, difference, genetic_gain
@@ -98,6 +99,36 @@ def test_penalised_objective_matches_glmnet(mixing, adjusted):
     penalty = (mixing * np.abs(standardised) + (1 - mixing) * standardised**2 / 2).sum(axis=1)
     objective = lambdas * penalty - log_likelihoods(status, log_odds).mean(axis=1)
     np.testing.assert_allclose(objective, frozen["objective"], rtol=1e-6)
+
+
+R_VARIANTS = [*range(1, 120, 4), *range(3, 120, 4), *range(120, 150)]
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "size"), [("glm", "glm", 30), ("aic", "stepwise-aic", 90), ("bic", "stepwise-bic", 90)]
+)
+def test_glm_and_stepwise_match_r(files, tmp_path, name, method, size):
+    frozen = dict(read_tsv(FROZEN / "r_glm.tsv").filter(fit=name).select("term", "weight").rows())
+    prefix = DATA.variants(sorted(R_VARIANTS[:size])).write(tmp_path / "some")
+    options = files[1] | NO_QC | {"covariates": COVARIATES, "method": method, "top": size, "test_fraction": 0}
+    model = genorisk.train(prefix, **options).model
+    ours = dict(model.variants.select("id", "weight").rows()) | dict(
+        zip(COVARIATES, model.covariate_weights, strict=True)
+    )
+    ours["(Intercept)"] = model.intercept - 2 * (model.variants["weight"] * model.variants["frequency"]).sum()
+    assert ours == pytest.approx(frozen, abs=1e-4)
+
+
+def test_stepwise_in_both_directions_matches_r():
+    rows, members = np.array(R_VARIANTS), np.ones(500, bool)
+    levels = np.array([0, 127, 254, 255], np.uint8)[DATA.calls]
+    null = NullModel.of(np.c_[np.ones(500), TABLE[COVARIATES].to_numpy()], DATA.status.astype(float), members)
+    columns = Columns(rows, levels, rows, *moments(levels, rows, members))
+    both, forward = (
+        set(DATA.bim[rows[select_stepwise(columns, null, DATA.status, 1.0, drop)], 1]) for drop in (True, False)
+    )
+    assert both == set(read_tsv(FROZEN / "r_glm.tsv").filter(fit="both")["term"][4:])
+    assert both != forward
 
 
 def predictions(first, second):

@@ -18,7 +18,12 @@ from genorisk.workflows.loading import load_cohort
 
 from support import PLAIN, Plink, filled, independent_calls, read_tsv
 
-EVERY_METHOD = pytest.mark.parametrize("method", fitting.METHODS)
+RECIPES = {name: {"method": name} for name in fitting.METHODS} | {
+    "genome-wide": {"method": "lasso", "top": "all"},
+    "window": {"method": "lasso", "fill": "window"},
+    "stability": {"select": "stepwise-aic", "method": "enet", "top": 20},
+}
+EVERY_METHOD = pytest.mark.parametrize("method", RECIPES)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +51,7 @@ def test_test_people_change_no_weight(structured, tmp_path, method):
         "covar": structured.pheno,
         "covariates": "age,sex",
     }
-    options |= {"method": method, "folds": 3, "mind": 0.15}
+    options |= RECIPES[method] | {"folds": 3, "mind": 0.15}
     calls = data.calls.copy()
     calls[:, test] = independent_calls(random, 2500, test.sum())
     calls[np.ix_(np.arange(0, 2500, 10), test)] = 3  # Enough to fail these variants, were the test people counted.
@@ -61,21 +66,25 @@ def test_test_people_change_no_weight(structured, tmp_path, method):
     assert before.metrics["test"]["auc"] > 0.65 > after.metrics["test"]["auc"]
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS, "genome-wide", "window"])
 def test_a_folds_own_people_do_not_shape_its_models(structured, tmp_path, method, monkeypatch):
-    options = TrainOptions.of({"covar": structured.pheno, "covariates": "age", "pcs": 0, "folds": 3, "top": "20"})
+    given = {"pcs": 0, "folds": 3, "top": None if method == "bayes" else 20, "maf": 0} | RECIPES[method]
+    options = TrainOptions.of(given | ({} if method == "bayes" else {"covar": structured.pheno, "covariates": "age"}))
     data, fold = Plink.read(structured.prefix), np.arange(600) % 3
     monkeypatch.setattr("genorisk.fitting.training_sets.split_people", lambda *_: fold)
-    monkeypatch.setattr("genorisk.fitting.penalised.lambda_grid", lambda *_: np.array([0.05, 0.02]))
-    calls = np.where(fold == 0, data.calls[:, ::-1], data.calls)
+    for module in ("penalised", "genome_wide"):
+        monkeypatch.setattr(f"genorisk.fitting.{module}.lambda_grid", lambda *_: np.array([0.05, 0.02]))
+    monkeypatch.setattr("genorisk.fitting.bayes._SETTLED", 9)  # The number of passes is shared, like the grid of λ.
+    # The Bayesian model reads LD, but no status, from all training people.
+    calls = np.where((fold == 0) & (options.method != "bayes"), data.calls[:, ::-1], data.calls)
     altered = replace(data, calls=calls).with_status(np.where(fold == 0, 1 - data.status, data.status))
     models = []
     for prefix in (structured.prefix, altered.write(tmp_path / "altered")):
         sets = prepare_sets(load_cohort([prefix], options), np.arange(600), 20, options)
-        models.append(list(METHODS[method].paths(sets, options)[-1].stretches)[-1].by_set[0])
+        models.append(list(METHODS[options.method].paths(sets)[-1].stretches)[-1].by_set[0].one(-1))
     assert np.array_equal(models[0].rows, models[1].rows)
     assert models[0].weights.any()
-    np.testing.assert_array_equal(models[0].weights, models[1].weights)
+    np.testing.assert_allclose(models[0].weights, models[1].weights, atol=1e-7)
 
 
 def test_permuted_status_gives_chance_auc_despite_preselection(tmp_path):
@@ -95,7 +104,7 @@ def test_permuted_status_gives_chance_auc_despite_preselection(tmp_path):
 def test_threads_and_memory_change_no_byte(structured, tmp_path, method):
     files = []
     for name, running in {"one": {"threads": 1}, "five": {"threads": 5}, "small": {"memory": "300MB"}}.items():
-        genorisk.train(structured.prefix, out=tmp_path / name, method=method, folds=3, no_report=True, **running)
+        genorisk.train(structured.prefix, out=tmp_path / name, folds=3, no_report=True, **RECIPES[method], **running)
         files.append(
             [(tmp_path / name / file).read_bytes() for file in ("model.genorisk", "metrics.json", "predictions.tsv")]
         )

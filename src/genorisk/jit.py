@@ -74,11 +74,16 @@ add_rows: Callable[..., Any] = intrinsic(prefer_literal=True)(_add_rows)
 
 
 @step
-def expit32(x: float) -> float:
-    """The logistic function to float32 precision, in a form that the compiler can vectorise."""
+def exp32(x: float) -> Scalar:
+    """exp(x) to float32 precision, for x clipped to ±60, in a form that the compiler can vectorise."""
     f = np.float32
-    power = -min(max(f(x), f(-30)), f(30)) * f(1.4426950408889634)
+    power = min(max(f(x), f(-60)), f(60)) * f(1.4426950408889634)
     whole = np.floor(power + f(0.5))
     t = (power - whole) * f(0.6931471805599453)
     series = f(1) + t * (f(1) + t * (f(1 / 2) + t * (f(1 / 6) + t * (f(1 / 24) + t * (f(1 / 120) + t * f(1 / 720))))))
-    return f(1) / (f(1) + series * np.int32((np.int32(whole) + 127) << 23).view(np.float32))
+    return series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+
+
+@step
+def expit32(x: float) -> Scalar:
+    return np.float32(1) / (np.float32(1) + exp32(-max(np.float32(x), np.float32(-30))))

@@ -26,6 +26,17 @@ freeze(do.call(rbind, Map(function(mixing, adjusted) {
   data.frame(mixing, adjusted, lambda, objective)
 }, cases$mixing, cases$adjusted)), "glmnet.tsv")
 
+# Unpenalised models on variants that are not near-copies of one another, which genorisk would skip.
+common <- data.frame(y, covariates, calls[, c(seq(2, 120, 4), seq(4, 120, 4), 121:150)])
+smallest <- glm(y ~ age + sex + marker, binomial, common)
+scope <- list(lower = formula(smallest), upper = formula(glm(y ~ ., binomial, common)))
+fits <- list(
+  glm = glm(y ~ ., binomial, common[1:34]),
+  aic = step(smallest, scope, direction = "forward", trace = 0),
+  bic = step(smallest, scope, direction = "forward", trace = 0, k = log(nrow(common))),
+  both = step(smallest, scope, direction = "both", trace = 0, k = 1))
+freeze(do.call(rbind, Map(function(fit, name) data.frame(fit = name, term = names(coef(fit)), weight = coef(fit)), fits, names(fits))), "r_glm.tsv")
+
 first <- roc(y, round(data$marker), direction = "<", quiet = TRUE)
 second <- roc(y, data$age, direction = "<", quiet = TRUE)
 paired <- roc.test(first, second, method = "delong", paired = TRUE)

@@ -8,6 +8,7 @@ from typing import NoReturn
 from genorisk.errors import InputError
 from genorisk.options.base import Options, Running, flag
 from genorisk.options.cohort import QcOptions
+from genorisk.options.comparison import CompareOptions
 from genorisk.options.export import ExportOptions
 from genorisk.options.external import ImputeOptions, ValidateOptions
 from genorisk.options.scoring import PredictOptions
@@ -29,6 +30,7 @@ class Command:
 COMMANDS = {
     "demo": Command("Simulate a cohort, train and test a model, and write its report.", (), "DIR", Running),
     "train": Command("QC, split, cross-validate, fit, test and report.", ("genotypes",), "DIR", TrainOptions),
+    "compare": Command("Several methods and SNP sets on the same folds.", ("genotypes",), "DIR", CompareOptions),
     "predict": Command("Score people with a model.", ("model", "genotypes"), "FILE", PredictOptions),
     "validate": Command(
         "Validate a model or a published score on another cohort.", ("model", "genotypes"), "DIR", ValidateOptions
@@ -82,11 +84,11 @@ def _add_arguments(parser: argparse.ArgumentParser, name: str) -> None:
     declared = {item.name: item for item in fields(command.options)}
     for group in sorted(_groups(command.options), key=lambda group: group is Running):
         section = parser.add_argument_group(group.__doc__)
-        for item in (declared[option] for option in inspect.get_annotations(group)):
+        for item in (declared.pop(option) for option in inspect.get_annotations(group) if option in declared):
             default = ",".join(map(str, item.default)) if isinstance(item.default, tuple) else item.default
             shown = default not in (None, "") and default is not False
             text = (item.metadata["help"] + f" Default: {default}." * shown).replace("%", "%%")
             if item.default is False:
-                section.add_argument(flag(item.name), action="store_true", help=text)
+                section.add_argument(flag(item.name), action="store_true", default=None, help=text)
             else:
                 section.add_argument(flag(item.name), metavar=item.metadata["metavar"], help=text)

@@ -1,6 +1,6 @@
 """Genotypes joined with what is known of their people."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,7 @@ class Cohort:
     table: the columns that the options name, as Float64 or, for categories, String.
     eligible: the variants that may be used; `set_aside` counts the others by reason.
     families: people with one number never straddle a split or a fold.
+    lists: the rows of the candidate variants that an option gives, by the option's name.
     """
 
     genotypes: Genotypes
@@ -30,6 +31,7 @@ class Cohort:
     set_aside: dict[str, int]
     families: np.ndarray
     ledger: Ledger
+    lists: dict[str, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def id_rank(self) -> np.ndarray:

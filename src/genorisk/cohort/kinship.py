@@ -53,7 +53,10 @@ def find_relatives(cohort: Cohort, reference: np.ndarray, options: Quality) -> K
         kinship = estimate(pair_counts(genotypes, rows, candidates).sum(axis=0))
         for degree in degrees:
             related = kinship > THRESHOLDS[degree]
-            if not _chains(candidates[related], len(people), THRESHOLDS[degree] / max(noise, 1e-9)):
+            clear = THRESHOLDS[degree] > 10 * noise
+            if not _chains(candidates[related], len(people), clear) and (
+                clear or not _is_tail(kinship, degree, len(people))
+            ):
                 return Kinship(degree, candidates[related], kinship[related], len(rows), noise)
     return Kinship(None, nothing.pairs, nothing.kinship, len(rows), noise)
 
@@ -140,10 +143,16 @@ def _stands_out(degree: int, centre: float, noise: float, n_people: int) -> bool
     return chance * n_people * (n_people - 1) / 2 <= tolerated
 
 
-def _chains(pairs: np.ndarray, n_people: int, clarity: float) -> bool:
+def _chains(pairs: np.ndarray, n_people: int, clear: bool) -> bool:
     """Whether the pairs link up into a group too large to be a family, or to be kept on one side."""
     largest = np.bincount(connected(pairs.max(initial=0) + 1, pairs)).max()
-    return bool(largest > max(20, n_people * (0.02 if clarity < 10 else 0.3)))
+    return bool(largest > max(20, n_people * (0.3 if clear else 0.02)))
+
+
+def _is_tail(kinship: np.ndarray, degree: int, n_people: int) -> bool:
+    """Whether a degree's pairs crowd its threshold, as the tail of the background does, and not its true value."""
+    ratios = kinship[(kinship > THRESHOLDS[degree]) & (kinship < 2 * THRESHOLDS[degree])] / THRESHOLDS[degree]
+    return degree != DUPLICATE and bool((ratios < 1.1).sum() > max(10, 0.01 * n_people, 0.4 * len(ratios)))
 
 
 def _screen(genotypes: Genotypes, rows: np.ndarray, people: np.ndarray, threshold: float) -> np.ndarray:

@@ -9,45 +9,81 @@ import numpy as np
 from genorisk import parallel
 from genorisk.cohort import Cohort
 from genorisk.fitting.calibration import Probabilities, calibration_slope
-from genorisk.fitting.methods import METHODS, resolve
+from genorisk.fitting.candidates import Candidate, Tuning
+from genorisk.fitting.recipe import check_recipe, method_name, method_of, narrow, run_recipe, scan_size
 from genorisk.fitting.training_sets import TrainingSets, prepare_sets
-from genorisk.fitting.tuner import Candidate, Tuning, tune
 from genorisk.genotypes import evenly_spaced
 from genorisk.genotypes.alleles import reveals_strand
 from genorisk.genotypes.sums import Placement, score_people
 from genorisk.metrics import Predictions
+from genorisk.metrics.accuracy import liability_scale
 from genorisk.model import VARIANT_KEY, Binned, Prevalence, RiskModel, RiskScale
 from genorisk.options.fitting import ModelOptions
+from genorisk.regression import log_likelihoods
 
 _ANCHORS = 1000
+_OVERFITTED = 0.7
 
 
 @dataclass(frozen=True)
 class Fit:
-    """A tuned candidate with its calibration: `slope` scales both its weights and its scores."""
+    """A tuned candidate, with the calibration that `sets.options` ask for."""
 
     sets: TrainingSets
-    method: str
     tuning: Tuning
     candidate: Candidate
-    slope: float
-    strata: str | None = None
+
+    @property
+    def method(self) -> str:
+        return method_name(self.sets.options)
+
+    @property
+    def rescaled(self) -> bool:
+        options = self.sets.options
+        return method_of(options).rescaled if options.calibration == "auto" else options.calibration == "always"
+
+    @cached_property
+    def out_of_fold_slope(self) -> float:
+        """Below 1, the weights as fitted are too extreme."""
+        return calibration_slope(self.sets.design.matrix[self.sets.people], self.sets.status, self.candidate.score)
+
+    @property
+    def slope(self) -> float:
+        """The factor on both the candidate's weights and its scores."""
+        return self.out_of_fold_slope if self.rescaled else 1.0
+
+    @property
+    def cv_loglik(self) -> float:
+        """What tuning saw, after calibration."""
+        return float(log_likelihoods(self.sets.status, self.candidate.offset + self.slope * self.candidate.score).sum())
 
     @property
     def details(self) -> dict[str, Any]:
         """What `metrics.json` says of the fit."""
-        return {"settings": self.candidate.settings}
+        details, prevalence = (
+            {"settings": self.candidate.settings, **self.candidate.final.details},
+            self.sets.options.prevalence,
+        )
+        if "bayes" in details and isinstance(prevalence, float):
+            without, with_genes = liability_scale(
+                np.array(details["bayes"]["observed_r2"]), prevalence, self.sets.status.mean()
+            )
+            details["bayes"] = details["bayes"] | {"heritability": float(np.clip(with_genes - without, 0, 1))}
+        return details
 
     @cached_property
     def probabilities(self) -> Probabilities:
-        return Probabilities.of(self.sets.design, self.sets.people, self.sets.status, self.slope * self.candidate.score)
+        # A GLM that is not rescaled keeps its maximum-likelihood intercept and covariate weights too.
+        as_fitted = not (self.rescaled or method_of(self.sets.options).scale_free)
+        score = self.candidate.final.scores[0] if as_fitted else self.slope * self.candidate.score
+        return Probabilities.of(self.sets.design, self.sets.people, self.sets.status, score)
 
     @cached_property
     def scores(self) -> np.ndarray:
         """The final model's score for everyone in the file."""
-        chosen = self.candidate
-        placement = Placement.at(chosen.rows)
-        return score_people(self.sets.cohort.genotypes, placement, self.slope * chosen.weights, chosen.frequency)[0]
+        final = self.candidate.final
+        placement, weights = Placement.at(final.rows), self.slope * final.weights[0]
+        return score_people(self.sets.cohort.genotypes, placement, weights, final.frequency)[0]
 
     @cached_property
     def _fold_log_odds(self) -> np.ndarray:
@@ -66,7 +102,7 @@ class Fit:
     def _risk_scales(self) -> list[RiskScale]:
         """The model's and the baseline's."""
         sets = self.sets
-        strata = None if self.strata is None else sets.cohort.table[self.strata][sets.people]
+        strata = sets.cohort.table[sets.options.strata][sets.people] if sets.options.strata else None
         log_odds = self.probabilities.log_odds(sets.design, sets.people, self.slope * self.candidate.score)
         return [RiskScale.of(row, sets.status, strata) for row in log_odds[:2]]
 
@@ -98,16 +134,18 @@ class Fit:
 
     @cached_property
     def model(self) -> RiskModel:
-        sets, chosen = self.sets, self.candidate
+        sets, chosen, final = self.sets, self.candidate, self.candidate.final
         variants = sets.cohort.genotypes.variants.select(VARIANT_KEY)
-        order = np.argsort(chosen.rows)[: len(chosen.rows) * (self.slope > 0)]
+        order = np.argsort(final.rows)[: len(final.rows) * (self.slope > 0)]
         weights = self.probabilities.weights[0, : sets.design.n_predictors]
         score = self.slope * chosen.score
         spread = variants[evenly_spaced(np.flatnonzero(sets.screen.passed[-1]), 2 * _ANCHORS)].filter(reveals_strand())
         by_ancestry = np.c_[np.ones(len(score)), sets.ancestry.components[sets.people]]
         return RiskModel(
-            variants=variants[chosen.rows[order]].with_columns(
-                weight=self.slope * chosen.weights[order], frequency=chosen.frequency[order]
+            variants=variants[final.rows[order]].with_columns(
+                weight=self.slope * final.weights[0, order],
+                frequency=final.frequency[order],
+                **{name: values[order] for name, values in final.per_variant.items()},
             ),
             intercept=float(weights[0]),
             covariates=sets.design.covariates,
@@ -120,7 +158,7 @@ class Fit:
             score_by_ancestry=tuple(np.linalg.lstsq(by_ancestry, self.scores[sets.people])[0].tolist()),
             provenance={
                 "method": self.method,
-                "settings": chosen.settings,
+                **self.details,
                 "calibration_slope": self.slope,
                 "trait": sets.cohort.trait,
                 "n_training": len(sets.people),
@@ -130,15 +168,27 @@ class Fit:
 
 def fit(cohort: Cohort, people: np.ndarray, options: ModelOptions) -> Fit:
     """The whole recipe on `people`: ancestry, folds, QC and scan in each, tuning, calibration."""
-    name = resolve(options.method)
-    sets = prepare_sets(cohort, people, METHODS[name].largest(options), options)
-    _note_design(sets)
-    tuning = tune(sets, METHODS[name].paths(sets, options))
-    slope = calibration_slope(sets.design.matrix[people], sets.status, tuning.best.score)
-    return Fit(sets, name, tuning, tuning.best, slope, options.strata)
+    check_recipe(options)
+    sets = prepare_sets(cohort, people, scan_size(options), options)
+    note_design(sets)
+    fitted = fit_sets(sets, options)
+    if fitted.candidate.final.details.get("separation"):
+        cohort.ledger.note("Some variants separate cases from controls. A weak ridge keeps the weights finite.")
+    if not fitted.rescaled and fitted.out_of_fold_slope < _OVERFITTED:
+        cohort.ledger.caution(
+            "The weights are overfitted, so the probabilities are too extreme. --calibration always shrinks them."
+        )
+    return fitted
 
 
-def _note_design(sets: TrainingSets) -> None:
+def fit_sets(sets: TrainingSets, options: ModelOptions) -> Fit:
+    """One recipe on folds and scans that others may share."""
+    sets = narrow(sets, options)
+    tuning = run_recipe(sets)
+    return Fit(sets, tuning, tuning.best)
+
+
+def note_design(sets: TrainingSets) -> None:
     ledger, null = sets.cohort.ledger, sets.nulls[-1].fit
     redundant = [term for term, used in zip(sets.design.terms, null.used, strict=True) if not used]
     redundant += [covariate.name for covariate in sets.design.covariates if not covariate.terms]

@@ -240,7 +240,7 @@ def follow_path(
             size = 0
             for j in p.order:
                 inside[j] |= s.coefficients[j] != 0 or abs(s.gradient[j]) > l1
-                working[size], size = j, size + inside[j]
+                working[size], size = j, size + int(inside[j])
             if not _solve_working_set(p, s, working[:size], l1, l2, l1 * tolerance):
                 return False
             worst = 0.0

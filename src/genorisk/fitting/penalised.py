@@ -1,19 +1,21 @@
 """The lasso and the elastic net on pre-selected variants."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from genorisk import parallel
 from genorisk.fitting import lasso_kernel
-from genorisk.fitting.candidates import Models, Path, Stretch
+from genorisk.fitting.candidates import Models, Path, Stretch, Stretches
 from genorisk.fitting.training_sets import Columns, TrainingSets
 from genorisk.genotypes.levels import PER_ALLELE
 from genorisk.selection.null_model import NullModel
 
 _RATIO = 0.05 ** (1 / 49)  # Between neighbouring λ: fifty values span a factor of twenty.
 _LOWEST_Z = 0.25
+_COARSE_TOLERANCE = 0.02
 _CALLS_PER_STRIDE = 1_000_000
 TOLERANCE = 3e-4  # On each optimality condition, relative to λ.
 
@@ -66,22 +68,33 @@ def lambda_grid(null: NullModel, largest_statistic: float) -> np.ndarray:
     return first * _RATIO ** np.arange(steps + 1) * np.sqrt(null.variance.sum()) / null.members.sum()
 
 
-def penalised_paths(sets: TrainingSets, sizes: Sequence[int], mixings: Sequence[float]) -> list[Path]:
-    """A path over λ for each pre-selection size and mixing."""
-    grid = lambda_grid(sets.nulls[-1], sets.screen.rankings[-1].statistic.max(initial=0))
+def penalised_paths(
+    sets: TrainingSets, sizes: Sequence[int], mixings: Sequence[float], coarse: bool = False
+) -> list[Path]:
+    """A path over λ for each pre-selection size and mixing. `coarse` solves every third λ, roughly."""
+    grid = lambda_grid(sets.nulls[-1], sets.screen.rankings[-1].statistic.max(initial=0))[:: 3 if coarse else 1]
 
-    def stretches(size: int, mixing: float) -> Generator[Stretch, None, None]:
+    def stretches(size: int, mixing: float) -> Stretches:
         yield sets.without_variants({"lambda": None})
         solvers = [
-            PathSolver(columns.take(slice(size)), null, sets.status, mixing)
+            PathSolver(columns.take(slice(size)), null, sets.status, mixing, _COARSE_TOLERANCE if coarse else TOLERANCE)
             for columns, null in zip(sets.columns, sets.nulls, strict=True)
         ]
         start = 0
         while start < len(grid):
             # Long strides while steps are too cheap for threads; short ones once an unread step would be dear.
-            stride = int(np.clip(_CALLS_PER_STRIDE // (min(size, 60 + solvers[-1].n_active) * len(sets.people)), 1, 32))
+            calls = min(size, 60 + solvers[-1].n_active) * len(sets.people)
+            stride = int(np.clip(_CALLS_PER_STRIDE // max(calls, 1), 1, 32))
             lambdas, start = grid[start : start + stride] / mixing, start + stride
             models = parallel.imap(partial(PathSolver.advance, lambdas=lambdas), solvers)
             yield Stretch([{"lambda": float(value)} for value in lambdas], list(models))
 
-    return [Path({"top": size, "mixing": mixing}, stretches(size, mixing)) for mixing in mixings for size in sizes]
+    return [
+        Path(penalty_settings(size, mixing), stretches(size, mixing), patience=2 if coarse else 3)
+        for mixing in mixings
+        for size in sizes
+    ]
+
+
+def penalty_settings(top: int | str, mixing: float) -> dict[str, Any]:
+    return {"method": "lasso", "top": top} if mixing == 1 else {"method": "enet", "top": top, "mixing": mixing}

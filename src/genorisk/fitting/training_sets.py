@@ -1,8 +1,9 @@
 """Everything that methods share: the folds, the unpenalised columns, and each fold's own scan."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -12,11 +13,14 @@ from genorisk.cohort.ancestry import Ancestry, find_ancestry
 from genorisk.cohort.splits import split_people
 from genorisk.errors import InputError
 from genorisk.fitting.candidates import Models, Stretch
-from genorisk.genotypes.levels import PER_ALLELE
+from genorisk.genotypes.levels import PER_ALLELE, deviations
+from genorisk.genotypes.window import fill_levels, read_windows
 from genorisk.model import Covariate, design_matrix
 from genorisk.options.fitting import ModelOptions
 from genorisk.selection.null_model import NullModel
-from genorisk.selection.preselect import Screen, moments, preselect
+from genorisk.selection.preselect import Ranking, Screen, moments, preselect, score_test
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -65,15 +69,20 @@ class Columns:
     def take(self, index: slice | np.ndarray) -> Self:
         return type(self)(self.rows[index], self.levels, self.chosen[index], self.mean[index], self.sd[index])
 
+    def dense(self) -> np.ndarray:
+        """(variants, people): copies less their mean, with 0 for a missing call."""
+        return deviations(self.levels[self.chosen], self.frequency).astype(float)
+
 
 @dataclass(frozen=True)
 class TrainingSets:
-    """One set for each fold, which leaves that fold out, and last the set of all training people.
+    """One set for each fold, which leaves that fold out, and last the set of all who have a fold.
 
     Per-person arrays follow `people`. A method may use the status of a set's members only.
     """
 
     cohort: Cohort
+    options: ModelOptions
     people: np.ndarray
     fold: np.ndarray
     ancestry: Ancestry
@@ -86,17 +95,31 @@ class TrainingSets:
         return self.cohort.status[self.people].astype(float)
 
     @cached_property
+    def left_out(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each fold's places in `people`, and their rows of the design."""
+        places = [np.flatnonzero(self.fold == fold) for fold in range(len(self.nulls) - 1)]
+        return [(fold, self.design.matrix[self.people[fold]]) for fold in places]
+
+    @cached_property
     def columns(self) -> list[Columns]:
         """Each set's pre-selected variants. Their genotypes are read once for all sets."""
-        rankings = self.screen.rankings
+        rankings, genotypes = self.screen.rankings, self.cohort.genotypes
         rows = np.unique(np.concatenate([ranking.rows for ranking in rankings]))
-        levels = self.cohort.genotypes.levels(rows, self.people)
+        levels = genotypes.levels(rows, self.people)
+        windows = read_windows(genotypes, rows, self.people) if self.options.fill == "window" else None
 
         def describe(s: int) -> Columns:
-            chosen = np.searchsorted(rows, rankings[s].rows)
-            return Columns(rankings[s].rows, levels, chosen, *moments(levels, chosen, self.nulls[s].members))
+            chosen, members = np.searchsorted(rows, rankings[s].rows), self.nulls[s].members
+            mean, sd = moments(levels, chosen, members)
+            if windows is None:
+                return Columns(rankings[s].rows, levels, chosen, mean, sd)
+            filled, own = fill_levels(levels[chosen], windows[:, chosen], members), np.arange(len(chosen))
+            return Columns(rankings[s].rows, filled, own, mean, moments(filled, own, members)[1])
 
         return list(parallel.imap(describe, range(len(rankings))))
+
+    def map_sets(self, function: Callable[[Columns, NullModel], Value]) -> list[Value]:
+        return list(parallel.imap(lambda pair: function(*pair), list(zip(self.columns, self.nulls, strict=True))))
 
     def without_variants(self, settings: dict[str, float | None]) -> Stretch:
         """The null model, as the first stretch of a path."""
@@ -104,27 +127,70 @@ class TrainingSets:
         models = [Models(nothing, np.empty(0), np.empty((1, 0)), null.fit.weights[None], scores) for null in self.nulls]
         return Stretch([settings], models)
 
+    def ranked(self, rankings: list[Ranking]) -> Self:
+        return replace(self, screen=replace(self.screen, rankings=rankings))
+
+    def shortlisted(self, listed: np.ndarray, top_up: int = 0) -> Self:
+        """With the listed variants that pass each set's QC as its candidates, and its own strongest up to `top_up`."""
+        listed = np.unique(listed)
+        levels = self.cohort.genotypes.levels(listed, self.people)
+
+        def rank(s: int) -> Ranking:
+            passing, own = self.screen.passed[s, listed], self.screen.rankings[s]
+            others = np.flatnonzero(~np.isin(own.rows, listed))[: max(top_up - passing.sum(), 0)]
+            statistic = np.r_[score_test(levels[passing], self.nulls[s]), own.statistic[others]]
+            order = np.argsort(-statistic, kind="stable")
+            return Ranking(np.r_[listed[passing], own.rows[others]][order], statistic[order])
+
+        return self.ranked([rank(s) for s in range(len(self.nulls))])
+
+    def within(self, s: int, folds: int, size: int) -> "TrainingSets":
+        """Folds of one set's members, with scans of their own. Everyone else has fold -1."""
+        random = parallel.random_stream(self.options.seed, "inner folds", s)
+        inside = self.nulls[s].members
+        return _fold_and_scan(
+            self.cohort, self.options, self.people, inside, self.ancestry, self.design, folds, size, random
+        )
+
 
 def prepare_sets(cohort: Cohort, people: np.ndarray, size: int, options: ModelOptions) -> TrainingSets:
     """Fold `people` and scan each set for its top `size`. Nobody else's status or genotypes have any say."""
-    status = cohort.status[people].astype(float)
-    if min(status.sum(), (1 - status).sum()) < max(options.folds, 5):
-        raise InputError(
-            f"{status.sum():.0f} cases and {(1 - status).sum():.0f} controls are too few to train on with "
-            f"{options.folds} folds. Each fold needs one of each, and the whole at least 5: lower --folds or hold out "
-            "fewer."
-        )
+    _check_size(cohort.status[people], options.folds)
     ancestry = find_ancestry(cohort, people, options.pcs, options.seed)
-    components, random = ancestry.components[people], parallel.random_stream(options.seed, "folds")
-    fold = split_people(cohort, people, components, np.full(options.folds, 1 / options.folds), random)
-    members = [fold != k for k in range(options.folds)] + [np.ones(len(people), bool)]
-    if any(np.ptp(status[inside]) == 0 for inside in members if inside.any()) or len(np.unique(fold)) < options.folds:
-        raise InputError(f"There are too few separate families or groups for {options.folds} folds. Lower --folds.")
     design = Design.of(cohort, people, ancestry, options.covariates, options.adjust)
-    matrix = design.matrix[people]
-    nulls = list(parallel.imap(lambda inside: NullModel.of(matrix, status, inside), members))
+    everyone, random = np.ones(len(people), bool), parallel.random_stream(options.seed, "folds")
+    return _fold_and_scan(cohort, options, people, everyone, ancestry, design, options.folds, size, random)
+
+
+def _check_size(status: np.ndarray, folds: int) -> None:
+    controls, cases = np.bincount(status, minlength=2)
+    if min(cases, controls) < max(folds, 5):
+        raise InputError(
+            f"{cases} cases and {controls} controls are too few to train on with {folds} folds. Each fold needs one "
+            "of each, and the whole at least 5: lower --folds or hold out fewer."
+        )
+
+
+def _fold_and_scan(
+    cohort: Cohort,
+    options: ModelOptions,
+    people: np.ndarray,
+    inside: np.ndarray,
+    ancestry: Ancestry,
+    design: Design,
+    folds: int,
+    size: int,
+    random: np.random.Generator,
+) -> TrainingSets:
+    status, components, matrix = cohort.status[people].astype(float), ancestry.components[people], design.matrix[people]
+    fold = np.full(len(people), -1)
+    fold[inside] = split_people(cohort, people[inside], components[inside], np.full(folds, 1 / folds), random)
+    members = [inside & (fold != k) for k in range(folds)] + [inside]
+    if len(np.unique(fold[inside])) < folds or any(np.ptp(status[some]) == 0 for some in members):
+        raise InputError(f"There are too few separate families or groups for {folds} folds. Lower --folds.")
+    nulls = list(parallel.imap(lambda some: NullModel.of(matrix, status, some), members))
     screen = preselect(cohort, people, nulls, components, size, options)
     if not screen.passed[-1].any():
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in screen.dropped.items() if count)
         raise InputError(f"No variant passes QC ({reasons}). Relax --geno, --maf or --hwe.")
-    return TrainingSets(cohort, people, fold, ancestry, design, nulls, screen)
+    return TrainingSets(cohort, options, people, fold, ancestry, design, nulls, screen)

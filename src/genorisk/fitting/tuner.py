@@ -1,94 +1,151 @@
 """The one tuner: judges candidates by their log-likelihood in the people that each fold left out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from genorisk import parallel
-from genorisk.fitting.candidates import Path, Stretch
+from genorisk.fitting.candidates import Candidate, Models, Path, Stretch, Tuning, single
 from genorisk.fitting.training_sets import TrainingSets
-from genorisk.regression import log_likelihoods
+from genorisk.metrics.discrimination import auc
+from genorisk.regression import fit_logistic, log_likelihoods
 
-_PATIENCE = 3
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """One setting: its model on all training people, and how its fold models fared.
-
-    Both scores follow the training people: `score` is out of fold, `fitted_score` is not.
-    """
-
-    settings: dict[str, Any]
-    rows: np.ndarray
-    weights: np.ndarray
-    frequency: np.ndarray
-    score: np.ndarray
-    fitted_score: np.ndarray
-    logliks: np.ndarray
-
-    @property
-    def loglik(self) -> float:
-        return float(self.logliks.sum())
+_WORTH_A_PLACE = 1.0  # Log-likelihood that a member of a stack must add: Akaike's price of a parameter.
+_WORTH_A_MODEL = 2.0  # And that the whole must add to the model without variants, being the best of several tries.
 
 
-@dataclass(frozen=True)
-class Tuning:
-    """The best candidate of each path, and a row of `curve` for every candidate tried."""
-
-    leaders: list[Candidate]
-    curve: list[dict[str, Any]]
-
-    @property
-    def best(self) -> Candidate:
-        return max(self.leaders, key=lambda candidate: candidate.loglik)
-
-
-def tune(sets: TrainingSets, paths: Sequence[Path]) -> Tuning:
+def tune(
+    sets: TrainingSets, paths: Sequence[Path], max_variants: int | None = None, label: str | None = "Fitting"
+) -> Tuning:
     """Follow each path until its validation loss has clearly turned. Ties go to the simpler model."""
-    leaders, curve = [], []
-    for number, path in enumerate(parallel.track(paths, "Fitting"), 1):
-        best, since_best = None, 0
-        for stretch in path.stretches:
-            scores, logliks = _out_of_fold(sets, stretch)
-            totals, final = logliks.sum(axis=1), stretch.by_set[-1]
-            sizes = np.count_nonzero(final.weights, axis=1)
-            for settings, total, size in zip(stretch.settings, totals, sizes, strict=True):
-                curve.append(
-                    {"path": number} | path.settings | settings | {"n_variants": int(size), "cv_loglik": float(total)}
-                )
-            i = int(totals.argmax())
-            since_best += len(totals)
-            if best is None or totals[i] > best.loglik:
-                used, settings = np.flatnonzero(final.weights[i]), path.settings | stretch.settings[i]
-                model = final.rows[used], final.weights[i, used], final.frequency[used]
-                best = Candidate(settings, *model, scores[i], final.scores[i].astype(float), logliks[i])
-                since_best = len(totals) - 1 - i
-            if path.may_stop_early and since_best >= _PATIENCE and _clearly_worse(logliks[-1], best.logliks):
-                break
-        assert best is not None
-        leaders.append(best)
-        path.stretches.close()  # Frees the solvers.
-    return Tuning(leaders, curve)
+    curve: list[dict[str, Any]] = []
+    leaders = [_follow(sets, path, max_variants, curve) for path in parallel.track(paths, label)]
+    return Tuning(max(leaders, key=lambda candidate: candidate.loglik), leaders, curve)
 
 
-def null_loglik(sets: TrainingSets) -> float:
-    """The cross-validated log-likelihood without variants."""
-    return float(_out_of_fold(sets, sets.without_variants({}))[1].sum())
+def without_variants(sets: TrainingSets) -> Candidate:
+    return tune(sets, [single({}, sets.without_variants({}).by_set)], label=None).best
+
+
+def _follow(sets: TrainingSets, path: Path, max_variants: int | None, curve: list[dict[str, Any]]) -> Candidate:
+    """The path's best candidate that is small enough. Every one tried is added to `curve`."""
+    chosen, peak, since_peak = None, None, 0
+    name = ", ".join(f"{key} {value}" if key != "method" else value for key, value in path.settings.items())
+    for stretch in path.stretches:
+        scores, offsets = _out_of_fold(sets, stretch)
+        scales = _scales(sets, scores, offsets) if path.scale_free else np.ones(len(scores))
+        scores *= scales[:, None]
+        logliks = log_likelihoods(sets.status, scores + offsets) * (sets.fold >= 0)
+        totals, sizes = logliks.sum(axis=1), np.count_nonzero(stretch.by_set[-1].weights, axis=1)
+        for i, settings in enumerate(stretch.settings):
+            row = {
+                "path": name,
+                **path.settings,
+                **settings,
+                "n_variants": int(sizes[i]),
+                "cv_loglik": float(totals[i]),
+            }
+            curve.append(row | ({"cv_auc": auc(sets.status, scores[i] + offsets[i])} if max_variants else {}))
+        allowed = np.where(sizes <= (max_variants or np.inf), totals, -np.inf)
+        if allowed[i := int(allowed.argmax())] > (chosen.loglik if chosen else -np.inf):
+            final = _scaled(stretch.by_set[-1].one(i), scales[i])
+            fold_rows = [models.rows[models.weights[i] != 0] for models in stretch.by_set[:-1]]
+            chosen = Candidate(
+                path.settings | stretch.settings[i], final, scores[i], offsets[i], float(totals[i]), fold_rows
+            )
+        since_peak += len(totals)
+        if peak is None or totals.max() > peak.sum():
+            peak, since_peak = logliks[totals.argmax()], len(totals) - 1 - int(totals.argmax())
+        if path.patience and since_peak >= path.patience and _clearly_worse(logliks[-1], peak):
+            break
+    path.stretches.close()  # Frees the solvers.
+    assert chosen is not None
+    return chosen
 
 
 def _out_of_fold(sets: TrainingSets, stretch: Stretch) -> tuple[np.ndarray, np.ndarray]:
-    """Scores and log-likelihoods (settings, people), each from the model that left the person out."""
-    scores, log_odds = np.empty((2, len(stretch.settings), len(sets.people)))
-    for fold, models in enumerate(stretch.by_set[:-1]):
-        left_out = np.flatnonzero(sets.fold == fold)
+    """Genetic and other log-odds (settings, people), each from the model that left the person out."""
+    scores, offsets = np.zeros((2, len(stretch.settings), len(sets.people)))
+    for models, (left_out, design) in zip(stretch.by_set, sets.left_out, strict=False):
         scores[:, left_out] = models.scores[:, left_out]
-        log_odds[:, left_out] = models.unpenalised @ sets.design.matrix[sets.people[left_out]].T
-    return scores, log_likelihoods(sets.status, scores + log_odds)
+        offsets[:, left_out] = models.unpenalised @ design.T
+    return scores, offsets
 
 
-def _clearly_worse(logliks: np.ndarray, best: np.ndarray) -> bool:
-    shortfall = best - logliks
+def _scales(sets: TrainingSets, scores: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    fits = (fit_logistic(np.c_[np.ones(len(s)), s], sets.status, o) for s, o in zip(scores, offsets, strict=True))
+    return np.array([max(fit.weights[1], 0) for fit in fits])
+
+
+def _scaled(model: Models, scale: float) -> Models:
+    return model if scale == 1 else replace(model, weights=model.weights * scale, scores=model.scores * scale).one(0)
+
+
+def _clearly_worse(logliks: np.ndarray, peak: np.ndarray) -> bool:
+    shortfall = peak - logliks
     return bool(shortfall.sum() > 2 + 2 * shortfall.std() * np.sqrt(len(shortfall)))
+
+
+def stack(sets: TrainingSets, members: dict[str, Candidate], blend: bool) -> Candidate:
+    """The best blend of the members' scores with positive shares, or unless `blend` the best member.
+
+    It is still one linear model. Its details say what each member, and the result, gained out of fold.
+    """
+    null, design = without_variants(sets), sets.design.matrix[sets.people]
+    baseline = fit_logistic(design, sets.status)
+
+    def combine(names: list[str]) -> tuple[float, dict[str, float]]:
+        columns = np.c_[design, *(members[name].score for name in names)]
+        fit = fit_logistic(columns, sets.status, start=np.r_[baseline.weights, np.zeros(len(names))])
+        shares = fit.weights[design.shape[1] :]
+        return fit.loglik - baseline.loglik if (shares > 0).all() else 0.0, dict(
+            zip(names, shares.tolist(), strict=True)
+        )
+
+    alone = {name: combine([name]) for name in members}
+    gain, shares = max(alone.values(), key=lambda result: result[0])
+    while blend and len(shares) < len(members):
+        more = max((combine([*shares, name]) for name in members if name not in shares), key=lambda result: result[0])
+        if more[0] < gain + _WORTH_A_PLACE:
+            break
+        gain, shares = more
+    if gain < _WORTH_A_MODEL:
+        gain, shares = 0.0, {}
+    # Shares are relative: calibration sets the scale, as for any other model.
+    shares = {name: share / sum(shares.values()) for name, share in shares.items()}
+    details = {key: value for member in members.values() for key, value in member.final.details.items()}
+    details["choice"] = {
+        "shares": shares,
+        "cv_gain": gain,
+        "candidates": {
+            name: {"cv_gain": alone[name][0], "n_variants": len(member.final.rows), "settings": member.settings}
+            for name, member in members.items()
+        },
+    }
+    if len(shares) < 2:
+        best = members[next(iter(shares))] if shares else null
+        return replace(best, final=replace(best.final, details=details))
+    score = np.sum([share * members[name].score for name, share in shares.items()], axis=0)
+    offset = np.sum([share * members[name].offset for name, share in shares.items()], axis=0)
+    final = replace(_blend([(share, members[name].final) for name, share in shares.items()]), details=details)
+    return Candidate(
+        {"method": "stack"}, final, score, offset, float(log_likelihoods(sets.status, score + offset).sum()), []
+    )
+
+
+def _blend(parts: list[tuple[float, Models]]) -> Models:
+    rows = np.unique(np.concatenate([model.rows for _, model in parts]))
+    frequency, weights, per_variant = np.zeros(len(rows)), np.zeros((1, len(rows))), {}
+    for share, model in parts:
+        places = np.searchsorted(rows, model.rows)
+        frequency[places] = model.frequency
+        weights[:, places] += share * model.weights
+        for name, values in model.per_variant.items():
+            per_variant[name] = np.zeros(len(rows))
+            per_variant[name][places] = values
+    unpenalised, scores = (
+        np.sum([share * getattr(model, name) for share, model in parts], axis=0) for name in ("unpenalised", "scores")
+    )
+    return Models(rows, frequency, weights, unpenalised, scores, per_variant)

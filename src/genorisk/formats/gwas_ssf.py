@@ -4,6 +4,10 @@ from pathlib import Path
 
 import polars as pl
 
+from genorisk.errors import InputError
+from genorisk.formats.text import read_bytes
+from genorisk.formats.variant_names import standardise
+
 _CHROMOSOME_NUMBERS = {"X": "23", "XY": "23", "Y": "24", "MT": "25"}
 
 
@@ -34,3 +38,39 @@ def write_gwas_ssf(table: pl.DataFrame, path: Path) -> None:
     short = table.with_columns(pl.col(pl.Float64).exclude("p_value").cast(pl.Float32))
     with path.open("wb") as file:
         short.write_csv(file, separator="\t", null_value="#NA", quote_style="never")
+
+
+def read_leading(path: Path, most: int) -> pl.DataFrame | None:
+    """The variants with the smallest p-values, strongest first; None if the file is not summary statistics."""
+    data = read_bytes(path)
+    header = data[: data.find(b"\n")].decode("utf-8-sig", "replace").strip().split("\t")
+    if not {"p_value", "neg_log_10_p_value"} & set(header):
+        return None
+
+    def first_of(*names: str, default: str) -> pl.Expr:
+        return pl.coalesce([*(pl.col(name) for name in names if name in header), pl.lit(default)])
+
+    # A p-value such as 1E-1000 is no float, so its parts are read apart.
+    parts = first_of("p_value", default="").str.to_lowercase().str.split_exact("e", 1).struct
+    from_p = -parts[0].cast(pl.Float64, strict=False).log10() - parts[1].cast(pl.Float64, strict=False).fill_null(0)
+    table = pl.scan_csv(
+        data, separator="\t", infer_schema=False, quote_char=None, null_values=["NA", "#NA"], encoding="utf8-lossy"
+    ).select(
+        chrom=first_of("hm_chrom", "chromosome", default="0").replace({"25": "MT"}),
+        pos=first_of("hm_pos", "base_pair_location", default="0")
+        .cast(pl.Float64, strict=False)
+        .fill_null(0)
+        .cast(pl.Int64),
+        id=first_of("hm_rsid", "rsid", "rs_id", "id", "variant_id", default="."),
+        allele=first_of("hm_effect_allele", "effect_allele", default="0"),
+        other=first_of("hm_other_allele", "other_allele", default="0"),
+        log_p=pl.coalesce(first_of("neg_log_10_p_value", default="").cast(pl.Float64, strict=False), from_p).fill_nan(
+            None
+        ),
+    )
+    try:
+        return standardise(
+            table.drop_nulls("log_p").sort("log_p", descending=True, maintain_order=True).head(most).collect()
+        )
+    except pl.exceptions.PolarsError:
+        raise InputError(f"{path} has rows that do not fit its header. Download it again.") from None

@@ -9,7 +9,7 @@ new person, whose status is unknown, cannot be filled. Here status plays no part
 
 import numpy as np
 
-from genorisk.genotypes.levels import hard_calls
+from genorisk.genotypes.levels import MISSING, PER_ALLELE, hard_calls
 from genorisk.genotypes.matrix import Genotypes
 
 
@@ -50,3 +50,14 @@ def learn_windows(calls: np.ndarray, members: np.ndarray | slice = slice(None)) 
 def look_up(tables: np.ndarray, calls: np.ndarray) -> np.ndarray:
     """Each person's entry (variants, people, ...) in `tables` (variants, 4, 4, ...), by their neighbouring calls."""
     return tables[np.arange(len(tables))[:, None], calls[0], calls[2]]
+
+
+def expected_copies(calls: np.ndarray, members: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """(variants, call before, call after): what a missing call takes."""
+    return learn_windows(calls, members) @ np.arange(3.0)
+
+
+def fill_levels(levels: np.ndarray, calls: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """`levels` with each missing call at what the members' windows expect."""
+    tables = np.rint(PER_ALLELE * expected_copies(calls, members)).astype(np.uint8)
+    return np.where(levels == MISSING, look_up(tables, calls), levels)

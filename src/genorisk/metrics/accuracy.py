@@ -94,7 +94,7 @@ def adjusting_design(predictions: Predictions) -> np.ndarray:
 
 
 def _liability_r2(predictions: Predictions, design: np.ndarray, prevalence: float) -> Figures:
-    """R² with the score less R² without it, each converted from the observed scale as in Lee et al. (2012)."""
+    """R² with the score less R² without it, each on the liability scale."""
     pair = np.c_[predictions.status, predictions.score]
     status, score = (pair - design @ np.linalg.lstsq(design, pair)[0]).T
     if score.std() < 1e-12:
@@ -105,10 +105,15 @@ def _liability_r2(predictions: Predictions, design: np.ndarray, prevalence: floa
     observed = np.maximum(np.tanh(np.arctanh(correlation) + np.array([0, -width, width])), 0) ** 2
     unexplained = status.var() / predictions.status.var()
     observed = 1 - unexplained + np.r_[0, observed * unexplained]  # The baseline's first.
-    k, p, normal = prevalence, predictions.status.mean(), NormalDist()
+    converted = liability_scale(observed, prevalence, predictions.status.mean())
+    return figure("liability_r2", *np.minimum(converted[1:] - converted[0], 1))
+
+
+def liability_scale(observed: np.ndarray, prevalence: float, case_fraction: float) -> np.ndarray:
+    """R² of status in a case-control sample as R² of liability in the population (Lee et al., 2012)."""
+    k, p, normal = prevalence, case_fraction, NormalDist()
     threshold = normal.inv_cdf(1 - k)
     density = normal.pdf(threshold)
     scale = (k * (1 - k) / density) ** 2 / (p * (1 - p))
     shift = density / k * (p - k) / (1 - k)
-    converted = scale * observed / np.maximum(1 + scale * shift * (shift - threshold) * observed, 1e-9)
-    return figure("liability_r2", *np.minimum(converted[1:] - converted[0], 1))
+    return scale * observed / np.maximum(1 + scale * shift * (shift - threshold) * observed, 1e-9)

@@ -21,6 +21,10 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def _plain(value: Any) -> Any:
+    return value.name if isinstance(value, Path) else list(map(_plain, value)) if isinstance(value, tuple) else value
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """Checked option values. `None` for any option means its default.
@@ -45,16 +49,13 @@ class Options:
 
     def files(self) -> list[Path]:
         """The input files that the options name."""
-        return [value for value in vars(self).values() if isinstance(value, Path)]
+        items = [item for value in vars(self).values() for item in (value if isinstance(value, tuple) else [value])]
+        return [item for item in items if isinstance(item, Path)]
 
     def recorded(self) -> dict[str, Any]:
         """The options that can affect a result, with files by name alone: no folder is disclosed."""
         running = {item.name for item in fields(Reporting)}
-        return {
-            name: value.name if isinstance(value, Path) else list(value) if isinstance(value, tuple) else value
-            for name, value in vars(self).items()
-            if name not in running
-        }
+        return {name: _plain(value) for name, value in vars(self).items() if name not in running}
 
     def arguments(self) -> list[str]:
         """The recorded options that differ from their defaults, as command-line words."""

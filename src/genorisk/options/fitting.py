@@ -5,16 +5,14 @@ from pathlib import Path
 
 from genorisk.options.base import Options, option
 from genorisk.options.cohort import CohortOptions
-from genorisk.options.values import (
-    list_of,
-    number,
-    one_of,
-    path,
-    whole,
-)
+from genorisk.options.scoring import Population
+from genorisk.options.values import list_of, number, one_of, path, whole, word_or
 
-METHODS = ("auto", "lasso", "enet")
+METHODS = ("auto", "lasso", "enet", "glm", "filtered-glm", "stepwise-aic", "stepwise-bic", "clump-threshold", "bayes")
+STABILITY_METHODS = ("stepwise-aic", "lasso", "enet")
+SELECTION_FOLDS = 5
 MOST_PRESELECTED = 20_000
+_size = whole(1, MOST_PRESELECTED)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,17 +20,50 @@ class Fitting(Options):
     """Fitting"""
 
     method: str = option("auto", one_of(*METHODS), "NAME", f"One of {', '.join(METHODS)}.")
-    top: tuple[int, ...] = option(
-        (), list_of(whole(1, MOST_PRESELECTED)), "N,N", "Pre-selection sizes to tune over. Default: 1 to 2,000."
-    )
-    mixing: tuple[float, ...] = option(
-        (1.0, 0.5, 0.2), list_of(number(0.01, 1)), "X,X", "Elastic-net mixings to tune over; 1 is the lasso."
+    top: tuple[int | str, ...] = option(
+        (), list_of(word_or("all", _size)), "N,N|all", "Pre-selection sizes to tune over; all is genome-wide."
     )
     folds: int = option(10, whole(2, 50), "K", "Cross-validation folds.")
+    max_variants: int | None = option(None, _size, "N", "The best model with no more variants than this.")
+    mixing: tuple[float, ...] = option(
+        (1.0, 0.5, 0.2), list_of(number(0.01, 1)), "X,X", "enet: mixings to tune over; 1 is the lasso."
+    )
+    max_correlation: float = option(0.9, number(0, 1), "R", "filtered-glm: skip variants so close to a stronger one.")
+    clump_r2: float = option(0.1, number(0, 1), "R2", "clump-threshold: the most LD between variants within 250 kb.")
+    fill: str = option("mean", one_of("mean", "window"), "mean|window", "What a missing call takes.")
+    calibration: str = option(
+        "auto",
+        one_of("auto", "always", "never"),
+        "WHEN",
+        "Rescale weights out of fold: auto (not GLMs), always, never.",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelOptions(CohortOptions, Fitting):
+class Shortlists(Options):
+    """Candidate variants from outside"""
+
+    catalog: Path | None = option(None, path, "FILE", "The GWAS Catalog's associations, zipped or not.")
+    catalog_trait: str | None = option(None, str, "TEXT", "The trait whose reported SNPs are the candidates.")
+    catalog_ancestry: str | None = option(None, str, "TEXT", "Only studies of this ancestry, such as Asian.")
+    catalog_ancestries: Path | None = option(None, path, "FILE", "The Catalog's ancestry table, for broad categories.")
+    candidates: Path | None = option(None, path, "FILE", "A list of variant IDs, or GWAS-SSF summary statistics.")
+    candidates_top: int = option(100, _size, "N", "How many to take from the top of summary statistics.")
+    top_up: int | None = option(None, _size, "N", "Fill the candidates up to N with the cohort's own strongest.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stability(Options):
+    """Selection by agreement among folds"""
+
+    select: str | None = option(
+        None, one_of(*STABILITY_METHODS), "NAME", "Select in 5 folds by stepwise-aic, lasso or enet; --method refits."
+    )
+    min_folds: int = option(3, whole(1, SELECTION_FOLDS), "K", "Keep the variants that so many folds selected.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions(CohortOptions, Fitting, Shortlists, Stability, Population):
     """Matched designs"""
 
     strata: str | None = option(None, str, "COLUMN", "The column that controls were matched on; see --prevalence.")

@@ -12,7 +12,7 @@ from genorisk.cohort.ancestry import Ancestry
 from genorisk.cohort.cleaning import Cleaned
 from genorisk.options.cohort import CohortOptions
 from genorisk.report.document import BLUE, GREY, Figure, Part, Table, Text
-from genorisk.report.wording import Figures, plural
+from genorisk.report.wording import Figures, p_value, plural
 from genorisk.studies.description import ancestry_map
 from genorisk.studies.provenance import versions
 
@@ -47,21 +47,22 @@ def ancestry_parts(ancestry: Ancestry, people: np.ndarray, status: np.ndarray, s
     if ancestry.axes is None:
         return [Text("Ancestry was not examined, so confounding by it is unchecked.")]
     kept, balance = summary["components"], summary["by_ancestry"]
-    text = f"{plural(kept, 'principal component')} of {summary['variants']:,} independent common variants were used."
+    text = f"Ancestry: {plural(kept, 'principal component')} of {summary['variants']:,} independent variants."
     if not kept:
         text = f"No principal component of {summary['variants']:,} independent common variants stands above noise."
     if regional := summary["variants_in_long_range_ld"]:
         text += f" Regions that would have driven an axis were left out ({regional:,} variants)."
     if balance:
         differ = "differ" if balance["imbalanced"] else "do not clearly differ"
-        text += (
-            f" Cases and controls {differ} in ancestry (AUC of the components alone {balance['auc']:.2f}, in sample)."
-        )
+        text += f" Cases and controls {differ} in ancestry (p {p_value(balance['p'])})."
     values = ancestry.eigenvalues[: max(10, kept + 3)]
     scree = pl.DataFrame(
         {"component": np.arange(1, len(values) + 1), "eigenvalue": values, "used": np.arange(len(values)) < kept}
     )
-    caption = "Eigenvalues, relative to the largest that noise alone would give (dashed). Filled components were used."
+    caption = (
+        "Eigenvalues, relative to the largest that noise alone would give (dashed). Filled components were used; "
+        "a smooth run just above the line is leftover LD."
+    )
     parts: list[Part] = [Text(text), Figure("eigenvalues", caption, scree, _draw_scree)]
     cells = ancestry_map(ancestry.components[people], status) if kept else pl.DataFrame()
     if len(cells):

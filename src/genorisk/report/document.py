@@ -12,6 +12,7 @@ import matplotlib
 import matplotlib.figure
 import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, NullFormatter
 
 from genorisk.version import __version__
 
@@ -38,6 +39,16 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # Labels hold users' text.
     "axes.formatter.use_mathtext": False,
 }
+
+
+def log_axis(axes: Axes, with_zero: bool = False) -> None:
+    """A logarithmic x axis with plain numbers."""
+    if with_zero:
+        axes.set_xscale("symlog", linthresh=1, linscale=0.4)
+        axes.set_xlim(left=0)
+    else:
+        axes.set_xscale("log")
+    axes.xaxis.set(major_formatter=EngFormatter(sep=""), minor_formatter=NullFormatter())
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,32 @@
 """The methods paragraphs of a training report, written from what was actually done."""
 
+from genorisk.fitting.fit import Fit
 from genorisk.fitting.methods import METHODS
+from genorisk.fitting.recipe import has_shortlist, method_of, scan_size
 from genorisk.report.cohort_parts import adjusted_for, quality_methods, variant_methods
 from genorisk.studies.training import TrainingStudy
 
 
 def training_methods(study: TrainingStudy) -> list[str]:
-    options, ancestry, method = study.options, study.confounding, METHODS[study.fit.method]
+    options, ancestry = study.fit.sets.options, study.confounding
     adjusted = adjusted_for(options, ancestry)
-    scan = f"the logistic score test given {adjusted}" if adjusted else "the Cochran-Armitage trend test"
-    sizes = sorted(options.top or method.sizes)
-    listed = f"{sizes[0]:,} to {sizes[-1]:,}" if len(sizes) > 4 else " or ".join(f"{size:,}" for size in sizes)
+    fill = "what their two neighbours predict" if options.fill == "window" else "the training mean"
+    scaling = (
+        f"Out-of-fold scores then gave a factor on the weights ({study.fit.slope:.2f}), the intercept and any "
+        "covariate weights."
+        if study.fit.rescaled
+        else "The weights were not rescaled."
+    )
     fitting = (
         f"Within each of {options.folds} cross-validation folds, and again in the whole training set, variants were "
-        f"dropped for {variant_methods(options, ancestry)}. The rest were ranked by {scan}, and {method.description} "
-        "was fitted to "
-        f"the top {listed}" + f", with {adjusted} unpenalised" * bool(adjusted) + ". Genotypes were coded 0, 1 or 2 "
-        "(0 or 2 for X in males), and missing calls took the training mean. Settings were chosen by cross-validated "
-        f"log-likelihood. Out-of-fold scores then gave the factor on the weights ({study.fit.slope:.2f}), the "
-        "intercept and the covariate weights; principal components and design variables do not enter the saved model's "
-        "predictions."
+        f"dropped for {variant_methods(options, ancestry)}. {_recipe(study.fit, adjusted)} "
+        + f"Unpenalised in every fit: {adjusted}. "
+        * bool(adjusted)
+        + f"Genotypes were coded 0, 1 or 2 (0 or 2 for X in males), and missing calls took {fill}. Settings were "
+        "chosen by "
+        + "cross-validated log-likelihood"
+        + f", among models of at most {options.max_variants} variants" * bool(options.max_variants)
+        + f". {scaling} Principal components and design variables do not enter the saved model's predictions."
     )
     return [
         quality_methods(study.cleaned, options, ancestry) + _split(study),
@@ -30,6 +37,35 @@ def training_methods(study: TrainingStudy) -> list[str]:
         "any imputation; self-described ancestry; the intended use; and ethics, funding and data availability. These "
         "figures are an internal validation, and apply to people like these.",
     ]
+
+
+def _recipe(fit: Fit, adjusted: str) -> str:
+    options, method = fit.sets.options, method_of(fit.sets.options)
+    scan = (
+        "the logistic score test"
+        if adjusted or fit.sets.cohort.genotypes.has_dosages
+        else "the Cochran-Armitage trend test"
+    )
+    sizes = [scan_size(options)] if options.select else method.preselection_sizes(options)
+    listed = f"{sizes[0]:,} to {sizes[-1]:,}" if len(sizes) > 4 else " or ".join(f"{size:,}" for size in sizes)
+    candidates = [f"the top {listed} by {scan}"] * bool(sizes) + ["all of them"] * (
+        "all" in (options.top or method.sizes)
+    )
+    if has_shortlist(options):
+        candidates = ["the outside candidates" + f", topped up to {options.top_up} by {scan}" * bool(options.top_up)]
+    if options.select:
+        return (
+            f"From {candidates[0]}, variants were selected by {options.select} in each of five inner folds. Those "
+            f"selected in at least {options.min_folds} were refitted by {fit.method}."
+        )
+    if "choice" in fit.details:
+        return (
+            f"The candidates were the lasso on {candidates[0]}, "
+            + "the lasso on all variants, " * ("genome-wide lasso" in fit.details["choice"]["candidates"])
+            + f"and {METHODS['bayes'].description} on all variants. Their out-of-fold scores were stacked into one "
+            "linear model."
+        )
+    return f"Of the rest, {' or '.join(candidates)} entered {method.description}."
 
 
 def _split(study: TrainingStudy) -> str:

@@ -10,6 +10,7 @@ def with_interval(figures: Figures | None, name: str, form: str = ".3f", label: 
     if not figures or figures.get(name) is None:
         return "–"
     low, high = figures[f"{name}_ci"]
+    form = form.replace("+", "+z") if "+" in form else f"z{form}"  # No negative zero.
     return f"{figures[name]:{form}} ({label}{low:{form}} to {high:{form}})"
 
 
@@ -55,8 +56,12 @@ def gain_sentence(metrics: Figures, given: str) -> str:
 def training_verdict(metrics: Figures, has_covariates: bool) -> list[str]:
     test, ancestry = metrics["test"], metrics["ancestry"]
     top = metrics["settings"].get("top")
-    origin = f", chosen from the top {top:,}" if top and metrics["n_variants"] else ""
-    lines = [f"The {metrics['method']} model uses {plural(metrics['n_variants'], 'variant')}{origin}."]
+    origin = f", chosen from the top {top:,}" if isinstance(top, int) and metrics["n_variants"] else ""
+    shares = metrics["choice"]["shares"] if "choice" in metrics else {metrics["method"]: 1}
+    kind = ", ".join(
+        name if share == 1 else f"{share:.0%} {name}" for name, share in shares.items() if metrics["n_variants"]
+    )
+    lines = [f"The model{f' ({kind})' * bool(kind)} uses {plural(metrics['n_variants'], 'variant')}{origin}."]
     if test is None:
         none = ["No detectable genetic signal: no variant improved prediction in cross-validation."]
         return [
@@ -112,7 +117,8 @@ def scan_verdict(metrics: Figures) -> list[str]:
     inflation = [] if metrics["inflation"] is None else [f"The genomic inflation factor is {metrics['inflation']:.3f}."]
     return [
         f"Of {metrics['variants']['passed']:,} variants tested in {metrics['cases']:,} cases and "
-        f"{metrics['n'] - metrics['cases']:,} controls, {metrics['genome_wide_significant']:,} reach p < 5e-8.",
+        f"{metrics['n'] - metrics['cases']:,} controls, the number with p < 5e-8 is "
+        f"{metrics['genome_wide_significant']:,}.",
         *inflation,
         *_ancestry_sentences(metrics["ancestry"]),
     ]

@@ -9,11 +9,10 @@ import polars as pl
 from genorisk.cohort import Cohort
 from genorisk.cohort.ancestry import FEWEST_VARIANTS, Ancestry
 from genorisk.fitting.training_sets import Design
-from genorisk.metrics.discrimination import auc
 from genorisk.model import level_codes, levels_of
-from genorisk.regression import fit_logistic
+from genorisk.regression import expit, fit_logistic
 
-_IMBALANCE_P = 0.01
+_IMBALANCE_P = 0.05
 _MAP_BINS = 40
 _FEWEST_IN_BIN = 3
 
@@ -55,8 +54,9 @@ def confounding(
     for what, result in (("ancestry", by_ancestry), ("the --adjust variables", by_design)):
         if result and result["imbalanced"]:
             ledger.caution(
-                f"Cases and controls are imbalanced in {what}: that alone separates them with AUC {result['auc']:.2f} "
-                f"(p {_p_text(result['p'])}). It is adjusted for, and not counted as genetic risk."
+                f"Cases and controls are imbalanced in {what}: by that alone the share of cases runs from "
+                f"{result['case_shares'][0]:.0%} to {result['case_shares'][1]:.0%} (p {_p_text(result['p'])}). "
+                "Models and scans adjust for it, and do not count it as genetic risk."
             )
     return {
         "checked": ancestry.axes is not None,
@@ -82,7 +82,8 @@ def _imbalance(columns: np.ndarray, status: np.ndarray) -> dict[str, Any] | None
     design = np.c_[np.ones(len(status)), columns]
     full, null = fit_logistic(design, status), fit_logistic(design[:, :1], status)
     p = float(chdtrc(max(full.used.sum() - 1, 1), max(2 * (full.loglik - null.loglik), 0)))
-    return {"auc": auc(status, (design @ full.weights).round(9)), "p": p, "imbalanced": p < _IMBALANCE_P}
+    shares = np.quantile(expit(design @ full.weights), [0.01, 0.99]).tolist()
+    return {"case_shares": shares, "p": p, "imbalanced": p < _IMBALANCE_P}
 
 
 def ancestry_map(components: np.ndarray, status: np.ndarray) -> pl.DataFrame:

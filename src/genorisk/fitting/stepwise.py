@@ -1,0 +1,139 @@
+"""Stepwise logistic regression by an information criterion, choosing as R's `step` does.
+
+Refitting every possible move is what makes `step` slow. Score and Wald statistics, which cost one
+matrix product for all moves, rule out most of them; the rest are refitted exactly, side by side.
+"""
+
+import numpy as np
+
+from genorisk.fitting.candidates import Models, Path, single
+from genorisk.fitting.glm import distinct, fit_subsets
+from genorisk.fitting.training_sets import Columns, TrainingSets
+from genorisk.regression import expit
+from genorisk.selection.null_model import NullModel
+
+_MOST_ITERATIONS = 30
+_CONVERGED = 1e-4
+_ROUNDING = 1e-3
+
+
+class _Search:
+    """The current model. Coefficients are steps from the null model: its basis first, then the variants.
+
+    Controls' rows are negated, so that `coefficients @ x + offset` is the log-odds of one's own status.
+    """
+
+    def __init__(self, columns: Columns, null: NullModel, status: np.ndarray) -> None:
+        self.k, sign = len(null.basis), 2 * status[null.members] - 1
+        self.x = np.ascontiguousarray(np.vstack([null.basis, columns.dense()])[:, null.members] * sign, np.float32)
+        self.offset, size = (null.log_odds[null.members] * sign).astype(np.float32), len(self.x)
+        self.ridge, self.pull = np.zeros((size, size)), np.r_[null.pull, np.zeros(size - self.k)]
+        self.ridge[: self.k, : self.k] = null.ridge
+        self.inside, self.coefficients = np.arange(size) < self.k, np.zeros(size)
+        (self.objective,), (self.gradient,) = self._evaluate(self.coefficients[None])
+        self.refresh()
+        self.total = self.remainder()
+
+    def refresh(self) -> None:
+        fitted = expit((self.coefficients.astype(np.float32) @ self.x + self.offset).astype(float))
+        scaled = self.x * np.sqrt(fitted * (1 - fitted)).astype(np.float32)
+        self.information = (scaled @ scaled.T) + self.ridge + 1e-6 * np.eye(len(self.x))
+
+    def remainder(self) -> np.ndarray:
+        """Each column's information that the model does not explain. Also sets `inverse` and `spill`."""
+        self.inverse, block = np.zeros_like(self.information), np.ix_(self.inside, self.inside)
+        self.inverse[block] = np.linalg.inv(self.information[block])
+        self.spill = self.information @ self.inverse
+        return np.diag(self.information) - (self.spill * self.information).sum(axis=1)
+
+    def _evaluate(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        odds_against = np.exp(np.minimum(-(coefficients.astype(np.float32) @ self.x + self.offset), 80))
+        total, shrinkage = 1 + odds_against, coefficients @ self.ridge
+        penalty = ((shrinkage / 2 + self.pull) * coefficients).sum(axis=1)
+        return -np.log(total).sum(axis=1, dtype=float) - penalty, (
+            odds_against / total
+        ) @ self.x.T - shrinkage - self.pull
+
+    def make_best(self, moves: np.ndarray, own: np.ndarray, price: float) -> bool:
+        """Refit with each listed column added or dropped, and make the best move. False if none is a gain.
+
+        A move changes the inverse information by one rank, along its `direction`.
+        """
+        dropping, places = self.inside[moves], np.arange(len(moves))
+        direction = np.where(dropping[:, None], self.inverse[moves], np.eye(len(self.x))[moves] - self.spill[moves])
+        factor = 1 / np.where(dropping, -np.diag(self.inverse)[moves], own[moves])
+        first = np.where(dropping, self.coefficients[moves], direction @ self.gradient) * factor
+        coefficients = self.coefficients + first[:, None] * direction
+        coefficients[places[dropping], moves[dropping]] = 0
+        objective, gradient = self._evaluate(coefficients)
+        length, hurdle = np.ones(len(moves)), self.objective + np.where(dropping, -price, price) / 2
+        for _ in range(_MOST_ITERATIONS):
+            step = gradient @ self.inverse + (factor * (gradient * direction).sum(axis=1))[:, None] * direction
+            step[places[dropping], moves[dropping]] = 0
+            slope = (step * gradient).sum(axis=1)
+            # Half the slope is what is left to gain on a quadratic; twenty times that allows for separation.
+            in_reach = objective - hurdle + 10 * slope >= max((objective - hurdle).max(), 0)
+            if not len(going := np.flatnonzero((slope > _CONVERGED) & in_reach)):
+                break
+            trial = coefficients[going] + length[going, None] * step[going]
+            value, trial_gradient = self._evaluate(trial)
+            better = value >= objective[going] - _ROUNDING
+            # The secant along this step says how far the next should go.
+            secant = slope[going] / np.maximum(slope[going] - (step[going] * trial_gradient).sum(axis=1), 1e-12)
+            length[going] = np.where(better, np.clip(length[going] * secant, 0.2, 5), length[going] / 3)
+            kept = going[better]
+            coefficients[kept], objective[kept], gradient[kept] = trial[better], value[better], trial_gradient[better]
+        gains = objective - hurdle
+        best = int(np.argmax(gains >= gains.max() - _CONVERGED))  # Of identical variants, the first.
+        if gains[best] <= _CONVERGED:
+            return False
+        self.inside[moves[best]] = not dropping[best]
+        self.objective, self.coefficients, self.gradient = objective[best], coefficients[best], gradient[best]
+        return True
+
+
+def select_stepwise(
+    columns: Columns, null: NullModel, status: np.ndarray, price: float, may_drop: bool = False, most: int | None = None
+) -> np.ndarray:
+    """The columns chosen, starting from none, when each costs `price` in deviance."""
+    search = _Search(columns, null, status)
+    variants = np.arange(len(search.x)) >= search.k
+    for step in range(1, 4 * len(search.x)):
+        own, inside = search.remainder(), search.inside
+        statistic = np.where(
+            inside,
+            search.coefficients**2 / np.maximum(np.diag(search.inverse), 1e-300),
+            search.gradient**2 / np.maximum(own, 1e-12),
+        )
+        room = most is None or inside.sum() - search.k < most
+        possible = variants & np.where(inside, may_drop, room & distinct(own, search.total, null))
+        estimate = np.where(inside, price - statistic, statistic - price)
+        # A rough statistic errs by a share that grows with the log odds ratio behind it.
+        effect = np.where(inside, np.abs(search.coefficients), np.abs(search.gradient) / np.maximum(own, 1e-12))
+        margin = statistic * np.minimum(0.03 + 0.35 * effect, 2) + 0.01
+        moves = np.flatnonzero(possible & (estimate + margin > np.max(estimate - margin, where=possible, initial=0)))
+        if not len(moves) or not search.make_best(moves, own, price):
+            break
+        if step % 3 == 0 or statistic[moves].max() > 0.05 * null.variance.sum():
+            search.refresh()
+    return np.flatnonzero(search.inside[search.k :])
+
+
+def fit_stepwise(
+    sets: TrainingSets, columns: Columns, null: NullModel, price: float = 2.0, may_drop: bool = False
+) -> Models:
+    chosen = select_stepwise(columns, null, sets.status, price, may_drop, sets.options.max_variants)
+    return fit_subsets(sets, columns.take(chosen), null, [np.arange(len(chosen))])
+
+
+def stepwise_paths(sets: TrainingSets, sizes: list[int], criterion: str) -> list[Path]:
+    """Forward selection among the top variants, by "aic" or "bic"."""
+
+    def path(size: int) -> Path:
+        def fit_set(columns: Columns, null: NullModel) -> Models:
+            price = 2.0 if criterion == "aic" else float(np.log(null.members.sum()))
+            return fit_stepwise(sets, columns.take(slice(size)), null, price)
+
+        return single({"method": f"stepwise-{criterion}", "top": size}, sets.map_sets(fit_set))
+
+    return [path(size) for size in sizes]

@@ -1,0 +1,107 @@
+"""`compare`: several methods and SNP sets on the same split and folds."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from genorisk.cohort.cleaning import clean_people
+from genorisk.formats.annotation import GeneModels
+from genorisk.formats.catalog import Catalog
+from genorisk.formats.identities import read_people_list
+from genorisk.formats.model_file import FILE_NAME, save_model
+from genorisk.formats.text import write_table
+from genorisk.options.comparison import CompareOptions, with_preset
+from genorisk.report.wording import training_verdict
+from genorisk.studies.comparison import Comparison, check_comparison, compare_and_test
+from genorisk.studies.contest import plan
+from genorisk.studies.training import check_options
+from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job
+from genorisk.workflows.loading import load_cohort
+from genorisk.workflows.result import Result
+from genorisk.workflows.shortlists import read_catalog, with_shortlists
+
+if TYPE_CHECKING:
+    from genorisk.report.document import Document
+
+_MOST_ANNOTATED = 2000
+
+
+class CompareResult(Result):
+    """`table`, `paired` and `leakage` are what `models.tsv` and the tables of those names hold.
+
+    `model` is the recommended one, and `variants` its variants with their genes.
+    """
+
+    def __init__(
+        self,
+        comparison: Comparison,
+        table: pl.DataFrame,
+        variants: pl.DataFrame,
+        genotypes: list[Path],
+        out: Path | None,
+    ) -> None:
+        self.comparison, self.table, self.variants, self.out, self._genotypes = (
+            comparison,
+            table,
+            variants,
+            out,
+            genotypes,
+        )
+        self.paired, self.leakage, self.model = comparison.paired, comparison.leakage, comparison.study.model
+        self.metrics = comparison.study.metrics | {
+            "recommended": comparison.entries[comparison.best].name,
+            "models": table.to_dicts(),
+            "leakage": None if self.leakage is None else self.leakage.to_dicts(),
+        }
+
+    def verdict(self) -> list[str]:
+        first = f"Of {len(self.table):,} models, cross-validation recommends: {self.metrics['recommended']}."
+        return [first, *training_verdict(self.metrics, bool(self.comparison.options.covariates))]
+
+    def document(self) -> "Document":
+        from genorisk.report.comparison import comparison_report
+
+        names = [path.name for path in self._genotypes]
+        return comparison_report(self.comparison, self.table, self.variants, self.verdict(), names)
+
+
+def compare(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> CompareResult:
+    """Fit many models on the same folds, test them on the same people, and save the one that cross-validation picks.
+
+    Options are those of `genorisk compare --help`, with underscores. Without `out`, nothing is written.
+    """
+    paths, out, chosen = as_paths(genotypes), as_out(out), CompareOptions.of(with_preset(options))
+    for check in (check_options, check_comparison, plan):
+        check(chosen)
+    with folder_job(out, [*paths, *chosen.external], chosen) as folder:
+        catalog, genes = read_catalog(chosen), GeneModels.read(chosen.genes) if chosen.genes else None
+        cohort = load_cohort(paths, chosen, [chosen.strata] if chosen.strata else [], [chosen.by] if chosen.by else [])
+        cohort = with_shortlists(cohort, chosen, catalog)
+        held_out = (
+            read_people_list(chosen.test_ids, cohort.genotypes.people, cohort.ledger) if chosen.test_ids else None
+        )
+        comparison = compare_and_test(clean_people(cohort, chosen, held_out), held_out, chosen)
+        variants = _annotated(comparison.study.model.variants, catalog, genes)
+        result = CompareResult(comparison, comparison.table, variants, paths, out)
+        if folder:
+            save_model(result.model, folder / FILE_NAME)
+            tables = {"models": result.table, "paired": result.paired, "leakage": result.leakage, "variants": variants}
+            for name, table in (tables | {"predictions": comparison.study.predictions}).items():
+                if table is not None:
+                    write_table(table, folder / f"{name}.tsv")
+            result.write_summaries(folder, not chosen.no_report)
+    return result
+
+
+def _annotated(variants: pl.DataFrame, catalog: Catalog | None, genes: GeneModels | None) -> pl.DataFrame:
+    """With `gene` and `region`: from gene models for the largest weights, or else as the Catalog has them."""
+    if genes:
+        largest = variants.with_row_index().top_k(_MOST_ANNOTATED, by=pl.col("weight").abs())
+        places = genes.describe(largest).with_columns(largest["index"])
+        return variants.with_row_index().join(places, on="index", how="left", maintain_order="left").drop("index")
+    if catalog:
+        named = Catalog(catalog.path, catalog.rows.filter(pl.col("snps").is_in(variants["id"].implode()))).variants()
+        places = named.unique("id", keep="first").select("id", pl.col("gene", "region").replace("", None))
+        return variants.join(places, on="id", how="left", maintain_order="left")
+    return variants

@@ -1,0 +1,91 @@
+"""Candidate variants that come from outside the cohort."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from genorisk.cohort import Cohort
+from genorisk.errors import InputError, examples
+from genorisk.formats.catalog import Catalog
+from genorisk.formats.genotype_files import read_variant_list
+from genorisk.formats.gwas_ssf import read_leading
+from genorisk.model import VARIANT_KEY
+from genorisk.options.fitting import MOST_PRESELECTED, Shortlists
+from genorisk.transfer.matching import match_variants
+
+_LEADING_ROWS = 500_000
+
+
+def read_catalog(options: Shortlists) -> Catalog | None:
+    if options.catalog_trait and not options.catalog:
+        raise InputError("--catalog-trait needs --catalog FILE.")
+    if (options.catalog_ancestry and not options.catalog_trait) or (
+        options.catalog_ancestries and not options.catalog_ancestry
+    ):
+        raise InputError("--catalog-ancestries needs --catalog-ancestry, which needs --catalog-trait.")
+    if options.catalog and not options.catalog_trait:
+        raise InputError("Say with --catalog-trait which trait's SNPs to take from --catalog.")
+    return Catalog.read(options.catalog) if options.catalog else None
+
+
+def with_shortlists(cohort: Cohort, options: Shortlists, catalog: Catalog | None) -> Cohort:
+    """The cohort with `lists` filled in."""
+    lists = {}
+    if catalog and options.catalog_trait:
+        catalog = catalog.for_trait(options.catalog_trait)
+        cohort.ledger.note(f"Catalog traits: {examples(catalog.rows['trait'].value_counts(sort=True)['trait'], 6)}.")
+        lists["catalog_trait"] = _reported(cohort, catalog, "Catalog SNPs")
+        if options.catalog_ancestry:
+            catalog = catalog.for_ancestry(options.catalog_ancestry, options.catalog_ancestries)
+            lists["catalog_ancestry"] = _reported(
+                cohort, catalog, f"Catalog SNPs from {options.catalog_ancestry} studies"
+            )
+    if options.candidates:
+        lists["candidates"] = _listed(cohort, options.candidates, options.candidates_top)
+    if lists:
+        cohort.ledger.caution(
+            "Catalog SNPs and outside lists leak if this cohort helped to discover them. Its test figures are then "
+            "too high, and nothing in the data can show it."
+        )
+    return replace(cohort, lists=lists)
+
+
+def _reported(cohort: Cohort, catalog: Catalog, what: str) -> np.ndarray:
+    reported = catalog.variants()
+    placement = match_variants(reported.select(VARIANT_KEY), cohort.genotypes.variants).placement
+    found = reported["snp"].gather(placement.source).n_unique()
+    return _checked(
+        cohort, placement.rows, f"{found:,} of {reported['snp'].n_unique():,} {what} are in the genotypes.", reported
+    )
+
+
+def _listed(cohort: Cohort, path: Path, top: int) -> np.ndarray:
+    leading = read_leading(path, _LEADING_ROWS)
+    if leading is None:
+        rows = np.flatnonzero(read_variant_list(path, cohort.genotypes.variants))
+        return _checked(cohort, rows, f"{len(rows):,} variants listed in {path.name} are in the genotypes.", None)
+    placement = match_variants(leading.select(VARIANT_KEY), cohort.genotypes.variants).placement
+    rows = placement.rows[np.argsort(placement.source, kind="stable")]
+    rows = rows[cohort.eligible[rows]][:top]
+    return _checked(
+        cohort,
+        rows,
+        f"The {len(rows):,} strongest variants of {path.name} that are in the genotypes were taken.",
+        leading,
+    )
+
+
+def _checked(cohort: Cohort, rows: np.ndarray, account: str, wanted: pl.DataFrame | None) -> np.ndarray:
+    rows = np.unique(rows[cohort.eligible[rows]])
+    if not len(rows):
+        theirs = "" if wanted is None else f" They are named like {examples(wanted['id'])}."
+        ours = examples(cohort.genotypes.variants["id"])
+        raise InputError(
+            f"No candidate can be used. {account}{theirs} The genotypes have {ours}: give both the same rsIDs."
+        )
+    if len(rows) > MOST_PRESELECTED:
+        raise InputError(f"{account} The limit on candidates is {MOST_PRESELECTED:,}; use --extract for more.")
+    cohort.ledger.note(account)
+    return rows

@@ -1,0 +1,214 @@
+"""What each method promises beyond the shared leakage tests."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+import genorisk
+from genorisk import InputError
+from genorisk.fitting import genome_wide
+from genorisk.fitting.genome import Genome
+from genorisk.fitting.gibbs_kernel import BLOCK, sample_chains
+from genorisk.fitting.training_sets import prepare_sets
+from genorisk.genotypes.window import expected_copies
+from genorisk.options.training import TrainOptions
+from genorisk.regression import expit, log_likelihoods
+from genorisk.workflows.loading import load_cohort
+
+from support import FROZEN, Plink, filled, independent_calls, read_tsv, reference_case
+
+BARE = {"pcs": 0, "relatives": "ignore", "folds": 3}
+
+
+def accuracy(result, simulated):
+    test = result.predictions.join(simulated.truth, on="IID").filter(split="test")
+    return np.corrcoef(test["score"], test["genetic_value"])[0, 1] ** 2
+
+
+@pytest.mark.parametrize("mixing", [1, 0.5])
+def test_genome_wide_path_meets_every_kkt_condition_in_every_fold(cohort, mixing):
+    options, data = TrainOptions.of(BARE | {"covar": cohort.pheno, "covariates": "age,sex"}), Plink.read(cohort.prefix)
+    sets = prepare_sets(load_cohort([cohort.prefix], options), np.arange(900), 1, options)
+    stretches = genome_wide.genome_wide_path(Genome.of(sets), mixing).stretches
+    for stretch in [next(stretches) for _ in range(8)][1:]:
+        for null, passed, models in zip(sets.nulls, sets.screen.passed, stretch.by_set, strict=True):
+            dense = filled(data.calls, null.members)[:, null.members]
+            dense -= dense.mean(axis=1, keepdims=True)
+            for settings, weights, unpenalised in zip(
+                stretch.settings, models.weights, models.unpenalised, strict=True
+            ):
+                everywhere = np.zeros(3000)
+                everywhere[models.rows] = weights
+                residual = data.status[null.members] - expit(
+                    everywhere @ dense + sets.design.matrix[null.members] @ unpenalised
+                )
+                spread, weight = dense[passed].std(axis=1), everywhere[passed]
+                pull = (
+                    dense[passed] @ residual / len(residual) / spread / settings["lambda"]
+                    - (1 - mixing) * weight * spread
+                )
+                assert not everywhere[~passed].any()
+                assert np.abs(pull).max() <= mixing * 1.001
+                np.testing.assert_allclose(pull[weight != 0], mixing * np.sign(weight[weight != 0]), atol=1e-3)
+    assert np.count_nonzero(weights) > 50
+
+
+def test_genome_wide_objective_matches_glmnet(tmp_path, monkeypatch):
+    (data, _), frozen = reference_case(), read_tsv(FROZEN / "glmnet.tsv").filter(mixing=1, adjusted=0)
+    monkeypatch.setattr(genome_wide, "lambda_grid", lambda *_: frozen["lambda"].to_numpy())
+    options = TrainOptions.of(BARE | {"maf": 0, "geno": 1, "hwe": 0, "test_missing": 0})
+    sets = prepare_sets(load_cohort([data.write(tmp_path / "case")], options), np.arange(500), 1, options)
+    objectives = []
+    for stretch in list(genome_wide.genome_wide_path(Genome.of(sets), 1).stretches)[1:]:
+        models = stretch.by_set[-1]
+        dense = filled(data.calls[models.rows])
+        log_odds = models.unpenalised + models.weights @ (dense - dense.mean(axis=1, keepdims=True))
+        penalty = np.abs(models.weights * dense.std(axis=1)).sum(axis=1) * [
+            point["lambda"] for point in stretch.settings
+        ]
+        objectives += list(penalty - log_likelihoods(data.status, log_odds).mean(axis=1))
+    np.testing.assert_allclose(objectives, frozen["objective"], rtol=1e-6)
+
+
+def test_the_sampler_finds_the_exact_posterior_of_a_small_block():
+    correlation, evidence = np.array([[1, 0.95, 0.3], [0.95, 1, 0.3], [0.3, 0.3, 1]]), np.array([6, 5.8, -0.5])
+    variances, odds = np.array([0, 0.5, 30]), np.array([1, 0.2, 0.01])
+    weights, means, included = [], [], []
+    for state in np.ndindex(3, 3, 3):
+        prior = np.diag(variances[list(state)])
+        covariance = np.linalg.solve(np.eye(3) + prior @ correlation, prior)
+        marginal = np.exp(evidence @ covariance @ evidence / 2) / np.sqrt(
+            np.linalg.det(np.eye(3) + prior @ correlation)
+        )
+        weights.append(marginal * odds[list(state)].prod())
+        means.append(covariance @ evidence)
+        included.append(np.array(state) > 0)
+    chains, matrix = 400, np.eye(BLOCK, dtype=np.float32)[None].copy()
+    matrix[0, :3, :3] = correlation
+    field, effects = np.zeros((chains, BLOCK), np.float32), np.zeros((BLOCK, chains), np.float32)
+    field[:, :3] = evidence
+    prior = [
+        np.broadcast_to(values[1:, None], (BLOCK, 2, chains)).astype(np.float32, order="C")
+        for values in (variances, odds)
+    ]
+    prior[1][3:] = 0
+    chances, moments = np.zeros_like(prior[0]), np.zeros((2, BLOCK, chains), np.float32)
+    seeds = np.random.default_rng(0).integers(1, 2**32, chains, np.uint32)
+    sample_chains(matrix, field, effects, *prior, seeds, 10, 100, chances, moments)
+    np.testing.assert_allclose(moments[0, :3].mean(axis=1), np.average(means, axis=0, weights=weights), atol=0.06)
+    np.testing.assert_allclose(
+        chances[:3].sum(axis=1).mean(axis=1), np.average(included, axis=0, weights=weights), atol=0.015
+    )
+
+
+def test_bayes_finds_loci_and_heritability_and_auto_keeps_up_on_any_trait(tmp_path):
+    results = {}
+    for causal in (10, 2000):
+        simulated = genorisk.simulate(
+            out=tmp_path / f"s{causal}",
+            cases=2000,
+            controls=2000,
+            variants=4000,
+            causal=causal,
+            prevalence=0.2,
+            heritability=0.4,
+        )
+        runs = {
+            method: genorisk.train(simulated.prefix, method=method, prevalence=0.2, **BARE)
+            for method in ("lasso", "bayes", "auto")
+        }
+        results[causal] = found = {method: accuracy(run, simulated) for method, run in runs.items()}
+        assert found["auto"] > max(found["lasso"], found["bayes"]) - 0.02
+        assert runs["bayes"].metrics["bayes"]["converged"]
+        assert runs["bayes"].metrics["bayes"]["heritability"] == pytest.approx(0.4, abs=0.1)
+        assert runs["auto"].metrics["test"]["calibration_slope"] == pytest.approx(1, abs=0.2)
+        if causal == 10:
+            sure = runs["bayes"].model.variants.filter(pl.col("inclusion") > 0.9)["id"]
+            assert len(sure) >= 3
+            assert set(sure) <= set(simulated.causal["id"])
+    assert results[10]["auto"] > 0.93
+    assert results[2000]["auto"] > 1.2 * results[2000]["lasso"]
+
+
+def test_auto_without_signal_says_so(tmp_path):
+    simulated = genorisk.simulate(out=tmp_path / "s", cases=400, controls=400, variants=3000, causal=0)
+    result = genorisk.train(simulated.prefix, out=tmp_path / "run", **BARE)
+    assert result.model.n_variants == 0
+    assert "No detectable genetic signal" in result.summary()
+    assert genorisk.predict(tmp_path / "run", simulated.prefix).scores["score"].abs().max() == 0
+
+
+def test_an_unsettled_sampler_is_reported(cohort, monkeypatch):
+    monkeypatch.setattr("genorisk.fitting.bayes._SETTLED", 0)
+    monkeypatch.setattr("genorisk.fitting.bayes._MOST_PASSES", 5)
+    result = genorisk.train(cohort.prefix, method="bayes", **BARE)
+    assert not result.metrics["bayes"]["converged"]
+    assert "had not settled" in result.summary()
+
+
+@pytest.mark.parametrize("method", ["auto", "bayes", "glm", "stepwise-aic", "clump-threshold"])
+def test_max_variants(cohort, method):
+    result = genorisk.train(cohort.prefix, method=method, max_variants=4, **BARE)
+    assert 2 <= result.model.n_variants <= 4
+    assert result.metrics["test"]["auc"] > 0.65
+    if method == "auto":
+        curve = result.document().data["accuracy_by_size"]
+        assert curve["n_variants"].max() > 4
+        assert curve["cv_auc"][-1] > curve["cv_auc"][1] + 0.05
+
+
+@pytest.mark.parametrize("method", ["glm", "filtered-glm", "stepwise-aic"])
+def test_near_copies_and_separation_give_moderate_weights(tmp_path, method):
+    random = np.random.default_rng(0)
+    calls = independent_calls(random, 12, 1000)
+    status = random.random(1000) < expit(0.8 * (calls[0] - calls[0].mean()))
+    calls[1] = calls[0]
+    calls[1, np.flatnonzero(status & (calls[0] == 1))[:3]] = 2  # Left to R, this pair gets +14 and -14.
+    calls[2] = status & (np.arange(1000) < 70)
+    result = genorisk.train(
+        Plink.of(calls, status).write(tmp_path / "s"), method=method, top=12, test_fraction=0, **BARE
+    )
+    weights = dict(result.model.variants.select("id", "weight").rows())
+    assert len({"v0", "v1"} & set(weights)) == 1
+    assert 2 < weights["v2"] < 9
+    assert "separate cases from controls" in result.summary()
+
+
+def test_the_gene_score_is_clumped_marginal_odds_ratios(cohort):
+    data = Plink.read(cohort.prefix)
+    data.bim[:, 3] = (1 + 1000 * np.arange(3000)).astype(str)
+    prefix = replace(data, calls=np.where(data.calls == 3, 0, data.calls)).write(cohort.prefix.with_name("dense"))
+    model = genorisk.train(prefix, method="clump-threshold", top=60, test_fraction=0, **BARE).model
+    joined = model.variants.join(genorisk.scan(prefix, pcs=0, relatives="ignore").table, on="id")
+    assert 5 < len(joined) < 50
+    assert np.ptp((joined["weight"] / joined["beta"]).to_numpy()) < 1e-3
+    linkage = np.corrcoef(Plink.read(prefix).calls[np.isin(data.bim[:, 1], joined["id"].to_list())]) ** 2
+    assert np.triu(linkage, 1).max() <= 0.1
+
+
+def test_the_window_expects_what_people_with_the_same_neighbours_have():
+    calls = np.random.default_rng(0).integers(0, 4, (3, 2, 4000)).astype(np.uint8)
+    calls[1, 0] = np.where(calls[1, 0] == 3, 3, calls[0, 0] % 3)
+    expected = expected_copies(calls)
+    np.testing.assert_allclose(expected[0, :3], np.repeat([[0], [1], [2]], 4, axis=1), atol=0.02)
+    before, middle, after = calls[:, 1]
+    assert expected[1, 2, 0] == pytest.approx(middle[(before == 2) & (after == 0) & (middle < 3)].mean(), abs=0.005)
+    assert expected[1, 3, 1] == pytest.approx(middle[(after == 1) & (middle < 3)].mean(), abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "glm", "top": "all"}, "cannot use --top all"),
+        ({"method": "stepwise-bic", "top": 2000}, "at most 500"),
+        ({"method": "bayes", "top": 100}, "Leave out --top"),
+        ({"method": "bayes", "fill": "window"}, "cannot be combined"),
+        ({"select": "lasso", "method": "glm"}, "After --select"),
+        ({"top_up": 100}, "needs candidates"),
+    ],
+)
+def test_contradictory_recipes_are_refused(cohort, options, message):
+    with pytest.raises(InputError, match=message):
+        genorisk.train(cohort.prefix, **options, **BARE)

@@ -1,4 +1,4 @@
-"""PLINK files in plain NumPy, independent of the code under test. A call of 3 is missing."""
+"""Files written in plain NumPy and text, independent of the code under test. A call of 3 is missing."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -108,3 +108,66 @@ def reference_case():
     data = Plink.of(calls, status)
     table = {"FID": data.fam[:, 0].tolist(), "IID": data.fam[:, 1].tolist(), "status": status + 1}
     return data, pl.DataFrame(table | {"age": age, "sex": sex, "marker": marker})
+
+
+def fixed_weights(data):
+    """A model's table of variants: every third of a `Plink`, at its own frequency."""
+    bim, calls = data.bim[::3], data.calls[::3]
+    return pl.DataFrame(
+        {
+            "chrom": bim[:, 0].tolist(),
+            "pos": bim[:, 3].astype(int),
+            "id": bim[:, 1].tolist(),
+            "allele": bim[:, 4].tolist(),
+            "other": bim[:, 5].tolist(),
+            "weight": np.random.RandomState(3).normal(0, 0.2, len(bim)),
+            "frequency": filled(calls).mean(axis=1) / 2,
+        }
+    )
+
+
+def write_vcf(path, people, records, header=""):
+    """`records` are lines with spaces for tabs, from CHROM on; QUAL and FILTER are added."""
+    lines = ["##fileformat=VCFv4.2", *header.split()]
+    lines.append("\t".join(["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *people]))
+    lines += ["\t".join([*words[:5], ".", ".", *words[5:]]) for words in map(str.split, records)]
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
+def vcf_records(data, dosages=None):
+    """Of a `Plink`, whose first allele becomes ALT."""
+    cells = np.array(["0/0", "0|1", "1/1", "./."])[data.calls] if dosages is None else np.char.mod("%.4f", dosages)
+    return [
+        f"{chrom} {pos} {name} {ref} {alt} . {'GT' if dosages is None else 'DS'} {' '.join(row)}"
+        for (chrom, name, _, pos, alt, ref), row in zip(data.bim, cells, strict=True)
+    ]
+
+
+def write_bgen(path, data, dosages=None):
+    """With its index, by the bgen library."""
+    from bgen import BgenWriter
+
+    dosages = np.where(data.calls == 3, np.nan, data.calls) if dosages is None else dosages
+    with BgenWriter(path, len(data.fam), data.fam[:, 1].tolist()) as writer:
+        for (chrom, name, _, pos, first, second), d in zip(data.bim, dosages, strict=True):
+            probabilities = np.c_[np.maximum(d - 1, 0), 1 - np.abs(d - 1), np.maximum(1 - d, 0)]
+            writer.add_variant(name, name, chrom, int(pos), [first, second], probabilities, bit_depth=16)
+    return path
+
+
+def write_score(path, *lines):
+    """Lines with spaces for tabs, and _ for an empty cell."""
+    path.write_text("".join("\t".join("" if w == "_" else w for w in line.split()) + "\n" for line in lines))
+    return path
+
+
+def read_copies(*paths, **options):
+    """What genorisk makes of some files: their `Genotypes`, and (variants, people) with NaN for missing."""
+    from genorisk.formats.genotype_files import open_genotypes
+    from genorisk.genotypes import Dosages
+    from genorisk.ledger import Ledger
+    from genorisk.options.cohort import Reading
+
+    genotypes = open_genotypes(paths, Ledger(), Reading.of(options))
+    return genotypes, Dosages.of(genotypes.read(np.arange(genotypes.n_variants))).copies()

@@ -7,8 +7,10 @@ from genorisk.errors import InputError
 from genorisk.version import __version__
 
 if TYPE_CHECKING:
+    from genorisk.formats.arrays import from_arrays
     from genorisk.model import RiskModel
     from genorisk.workflows.demo import demo
+    from genorisk.workflows.export import export
     from genorisk.workflows.predict import load_model, predict
     from genorisk.workflows.qc import qc
     from genorisk.workflows.scan import scan
@@ -21,6 +23,7 @@ __all__ = [
     "__version__",
     "demo",
     "export",
+    "from_arrays",
     "impute",
     "load_model",
     "predict",
@@ -31,7 +34,7 @@ __all__ = [
     "validate",
 ]
 
-_ELSEWHERE = {"RiskModel": "model", "load_model": "workflows.predict"}
+_ELSEWHERE = {"RiskModel": "model", "from_arrays": "formats.arrays", "load_model": "workflows.predict"}
 
 
 def __getattr__(name: str) -> Any:

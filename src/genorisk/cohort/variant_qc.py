@@ -34,6 +34,7 @@ class VariantFilter:
         members[:, people] = sets
         case, female = cohort.status == 1, cohort.genotypes.people["sex"].to_numpy() == 2
         self._by_status = Groups(np.stack([members & ~case, members & case], axis=1).reshape(2 * len(sets), -1))
+        self._controls_of_sets = Groups(members & ~case)
         self._female_controls = Groups(members & ~case & female)
         self._on_x = cohort.genotypes.on("X")
         self._limits = np.array([options.geno, options.maf, options.hwe, options.test_missing])
@@ -46,9 +47,10 @@ class VariantFilter:
     def count(self, block: Block, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Counts (variants, sets, status, 4), and those (variants, sets, 4) that Hardy-Weinberg is tested on."""
         counts = block.counts(self._by_status).reshape(len(block), -1, 2, 4)
-        diploid = counts[:, :, 0]
+        certain = block.certain_calls()
+        diploid = counts[:, :, 0] if certain is block else certain.counts(self._controls_of_sets)
         if self._on_x[rows].any():
-            diploid = np.where(self._on_x[rows, None, None], block.counts(self._female_controls), diploid)
+            diploid = np.where(self._on_x[rows, None, None], certain.counts(self._female_controls), diploid)
         return counts, np.ascontiguousarray(diploid)
 
     def reasons(self, block: Block, rows: np.ndarray, counts: np.ndarray, diploid: np.ndarray) -> np.ndarray:

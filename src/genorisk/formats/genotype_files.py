@@ -1,6 +1,7 @@
-"""Opening one or several genotype files as one matrix."""
+"""Opening one or several genotype files, of any format, as one matrix."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,50 +9,150 @@ import polars as pl
 
 from genorisk.errors import InputError, examples
 from genorisk.formats import plink
+from genorisk.formats.arrays import from_arrays
+from genorisk.formats.bgen_file import BgenFile
+from genorisk.formats.consumer import open_download
+from genorisk.formats.conversion import convert
+from genorisk.formats.ped import open_ped
+from genorisk.formats.pgen import PgenFile, read_pvar
+from genorisk.formats.records import Encoded, Wanted
 from genorisk.formats.text import read_text
-from genorisk.genotypes import Genotypes
+from genorisk.formats.variant_names import standardise
+from genorisk.formats.vcf import VcfFile
+from genorisk.genotypes import Genotypes, Unread
+from genorisk.genotypes.alleles import chromosome_order
 from genorisk.genotypes.packed_kernels import MAX_PEOPLE
 from genorisk.ledger import Ledger
+from genorisk.options.cohort import Reading
+from genorisk.options.held import Held
+from genorisk.transfer.matching import needs_ids
+
+_SETS = (plink.SUFFIXES, (".pgen", ".pvar", ".psam"), (".ped", ".map"))
+_VCF = (".vcf", ".vcf.gz", ".vcf.bgz", ".bcf")
+_INDEXES = (".tbi", ".csi", ".bgi")
 
 
 def files_of(paths: Sequence[Path]) -> list[Path]:
-    """Every file that opening these paths reads."""
-    return [file for path in paths for file in plink.files_of(path)]
+    """Every file that opening these paths reads. Each one's genotypes come first."""
+    return [file for path in paths for file in _files(path)]
 
 
-def open_genotypes(paths: Sequence[Path], ledger: Ledger) -> Genotypes:
-    """Files of different variants, such as one per chromosome, with their people aligned on ID."""
+def _files(path: Path) -> list[Path]:
+    """From a prefix, or from any one file of a set."""
+    if isinstance(path, Held):
+        return [path]
+    if path.suffix in _INDEXES or path.name.endswith(".pvar.zst"):
+        path = path.with_suffix("")
+    named = [(path.with_suffix(""), suffixes) for suffixes in _SETS if path.suffix in suffixes]
+    found = [(path, suffixes) for suffixes in _SETS if Path(f"{path}{suffixes[0]}").is_file()]
+    if named or found:
+        prefix, suffixes = (named or found)[0]
+        files = [Path(f"{prefix}{suffix}") for suffix in suffixes]
+        packed = Path(f"{prefix}.pvar.zst")
+        return [packed if file.suffix == ".pvar" and not file.exists() and packed.exists() else file for file in files]
+    if path.suffix in (".bgen", ".sample"):
+        return [path.with_suffix(".bgen"), path.with_suffix(".sample")]
+    return [path]
+
+
+def open_genotypes(
+    paths: Sequence[Path],
+    ledger: Ledger,
+    options: Reading | None = None,
+    wanted: Sequence[pl.DataFrame] | None = None,
+) -> Genotypes:
+    """Files of different variants, such as one per chromosome, with their people aligned on ID.
+
+    With `wanted`, lists of variants that will each be given to `match_variants`, the rest may be left unread.
+    """
     if not paths:
-        raise InputError("No genotypes were given. Name a PLINK .bed file or its prefix.")
+        raise InputError("No genotypes were given. Name a genotype file or a PLINK prefix.")
+    options = options or Reading()
     # A shell pattern such as chr1.* names each set three times.
-    parts = {path: _open_one(path) for path in {files_of([path])[0].resolve(): path for path in paths}.values()}
+    distinct = {id(path) if isinstance(path, Held) else _files(path)[0].resolve(): path for path in paths}
+    opened = [(path, _open_one(path, options, ledger)) for path in distinct.values()]
+    for path, file in opened:
+        _check_people(file.people, path)
+    selection = None if wanted is None else Wanted(wanted)
+    genotypes = _decoded(opened, selection, True, options, ledger)
+    if genotypes is None:
+        genotypes = _decoded(opened, selection, False, options, ledger)
+    assert genotypes
+    if options.min_info is not None and genotypes.poorly_imputed is None:
+        ledger.caution("--min-info has no effect: these genotypes carry no imputation quality.")
+    return genotypes
+
+
+def _decoded(
+    opened: list[tuple[Path, Genotypes | Encoded]],
+    wanted: Wanted | None,
+    by_index: bool,
+    options: Reading,
+    ledger: Ledger,
+) -> Genotypes | None:
+    """None if the indexes found too little by position, so that the files must be searched for IDs."""
+    encoded = [file for _, file in opened if not isinstance(file, Genotypes)]
+    converted = iter(convert(encoded, wanted, by_index, options, ledger) if encoded else [])
+    parts = []
+    for path, file in opened:
+        part = file if isinstance(file, Genotypes) else next(converted)
+        if isinstance(file, VcfFile | PgenFile):
+            part = replace(part, names_reference=True)
+        if wanted and isinstance(file, VcfFile):
+            part = replace(part, only_carried=file.omits_reference_sites(part))
+        parts.append((path, part))
+    genotypes = parts[0][1] if len(parts) == 1 else _joined(parts, ledger)
+    indexed = by_index and any(file.indexed for file in encoded)
+    if wanted and indexed and any(needs_ids(variants, genotypes.variants) for variants in wanted.lists):
+        return None
+    return genotypes
+
+
+def _joined(parts: list[tuple[Path, Genotypes]], ledger: Ledger) -> Genotypes:
+    ids = [part.people["fid"] + "\t" + part.people["iid"] for _, part in parts]
     # In genome order, so that chr10 before chr2, as a shell lists them, changes nothing.
-    ordered = sorted(parts.items(), key=lambda item: _start(item[1]))
-    first = ordered[0][1]
-    if len(parts) == 1:
-        return first
-    ids = {path: part.people["fid"] + "\t" + part.people["iid"] for path, part in ordered}
-    everywhere = ids[ordered[0][0]]
-    for path, theirs in ids.items():
+    ordered = sorted(zip(parts, ids, strict=True), key=lambda item: _start(item[0][1]))
+    (first_path, first), first_ids = ordered[0]
+    everywhere = first_ids
+    for (path, _), theirs in ordered:
         everywhere = everywhere.filter(everywhere.is_in(theirs.implode()))
         if not len(everywhere):
-            raise InputError(f"{path} shares no people with {ordered[0][0]}. Several files must hold the same people.")
-    lacking = pl.concat(ids.values()).n_unique() - len(everywhere)
+            raise InputError(f"{path} shares no people with {first_path}. Several files must hold the same people.")
+    lacking = pl.concat(ids).n_unique() - len(everywhere)
     if lacking:
         ledger.caution(f"{lacking:,} people are missing from some of the genotype files, and were left out.")
     sources = []
-    for path, part in ordered:
-        order = everywhere.replace_strict(ids[path], pl.int_range(part.n_people, eager=True)).to_numpy()
+    for (_, part), theirs in ordered:
+        order = everywhere.replace_strict(theirs, pl.int_range(part.n_people, eager=True)).to_numpy()
         same = np.array_equal(order, np.arange(part.n_people))
         sources += [source if same else source.reordered(order) for source in part.sources]
-    people = first.people.filter(ids[ordered[0][0]].is_in(everywhere.implode()))
-    return Genotypes(pl.concat([part.variants for _, part in ordered], rechunk=True), people, sources)
+    each = [part for (_, part), _ in ordered]
+    poor = [np.zeros(part.n_variants, bool) if part.poorly_imputed is None else part.poorly_imputed for part in each]
+    unread = [part.unread for part in each if part.unread]
+    return Genotypes(
+        pl.concat([part.variants for part in each], rechunk=True),
+        first.people.filter(first_ids.is_in(everywhere.implode())),
+        sources,
+        any(part.has_dosages for part in each),
+        np.concatenate(poor) if any(part.poorly_imputed is not None for part in each) else None,
+        Unread(sum(u.count for u in unread), frozenset(name for u in unread for name in u.chromosomes)),
+        any(part.only_carried for part in each),
+        all(part.names_reference for part in each),
+    )
+
+
+def read_variants(path: Path) -> pl.DataFrame | None:
+    """The variants of a .bim, a .pvar or a text VCF; None for any other file."""
+    if path.suffix == ".bim":
+        return plink.read_bim(path)
+    if path.name.endswith((".pvar", ".pvar.zst", ".vcf", ".vcf.gz")):
+        return standardise(read_pvar(path).select("chrom", "pos", "id", "allele", "other"))
+    return None
 
 
 def read_variant_list(path: Path, variants: pl.DataFrame) -> np.ndarray:
-    """Which variants a file lists: by ID, or for a .bim by ID or position."""
-    if path.suffix == ".bim":
-        listed = plink.read_bim(path)
+    """Which variants a file lists: by ID, or for a file of variants by ID or position."""
+    if (listed := read_variants(path)) is not None:
         place = pl.concat_str("chrom", "pos", separator=":")
         places = listed.filter(pl.col("pos") > 0).select(place).to_series()
         ids = listed["id"].filter(listed["id"] != ".")
@@ -61,25 +162,40 @@ def read_variant_list(path: Path, variants: pl.DataFrame) -> np.ndarray:
 
 
 def _start(part: Genotypes) -> tuple[str, int]:
-    chromosome, position = part.variants.select("chrom", "pos").row(0)
-    return chromosome.zfill(2) if chromosome.isdigit() else chromosome, position
+    chromosome, position = part.variants.select("chrom", "pos").row(0) if part.n_variants else ("~", 0)
+    return chromosome_order(chromosome), position
 
 
-def _open_one(path: Path) -> Genotypes:
-    absent = [file for file in plink.files_of(path) if not file.is_file()]
-    if len(absent) == len(plink.SUFFIXES) and path.is_file():
-        raise InputError(f"{path} is not a PLINK .bed, .bim or .fam file. Convert it with plink2 --make-bed.")
-    if absent:
-        raise InputError(f"Cannot find {' or '.join(map(str, absent))}. A PLINK set needs a .bed, a .bim and a .fam.")
-    part = plink.open_plink(path)
-    if part.n_people > MAX_PEOPLE:
+def _open_one(path: Path, options: Reading, ledger: Ledger) -> Genotypes | Encoded:
+    if isinstance(path, Held):
+        return path.content if isinstance(path.content, Genotypes) else from_arrays(path.content)
+    files = _files(path)
+    main, needed = files[0], [file for file in files if file.suffix != ".sample"]
+    if absent := [file for file in needed if not file.is_file()]:
+        kinds = ", a ".join(file.suffix for file in needed)
+        remedy = f"A PLINK set needs a {kinds}." if len(needed) > 1 else "Name a genotype file or a PLINK prefix."
+        raise InputError(f"Cannot find {' or '.join(map(str, absent))}. {remedy}")
+    if sum(Path(f"{path}{suffixes[0]}").is_file() for suffixes in _SETS) > 1:
+        ledger.note(f"Several sets of files have the prefix {path.name}; {main.name} was read.")
+    if main.suffix == ".bed":
+        return plink.open_plink(*files)
+    if main.suffix == ".pgen":
+        return PgenFile(*files)
+    if main.suffix == ".ped":
+        return open_ped(*files)
+    if main.suffix == ".bgen":
+        return BgenFile(main, options.sample, ledger)
+    return VcfFile(main, ledger) if main.name.lower().endswith(_VCF) else open_download(main, ledger)
+
+
+def _check_people(people: pl.DataFrame, path: Path) -> None:
+    if len(people) > MAX_PEOPLE:
         raise InputError(
-            f"{path} has {part.n_people:,} people; the limit is {MAX_PEOPLE:,}. Split it with plink2 --keep."
+            f"{path} has {len(people):,} people; the limit is {MAX_PEOPLE:,}. Split it with plink2 --keep."
         )
-    repeated = part.people.filter(pl.struct("fid", "iid").is_duplicated())
+    repeated = people.filter(pl.struct("fid", "iid").is_duplicated())
     if len(repeated):
         ids = (repeated["fid"] + " " + repeated["iid"]).unique(maintain_order=True)
         raise InputError(
             f"{path} lists the same FID and IID more than once: {examples(ids)}. Give each sample its own."
         )
-    return part

@@ -74,6 +74,8 @@ def _lookup(keys: pl.Series, known: pl.Series) -> np.ndarray:
 
 def _by_pair(family: pl.Series, person: pl.Series, known: pl.DataFrame) -> np.ndarray:
     found = _lookup(family + "\t" + person, known["fid"] + "\t" + known["iid"])
+    # PLINK exports a VCF or BGEN with the two joined.
+    found = np.where(found < 0, _lookup(family + "_" + person, known["iid"]), found)
     # An FID that is 0, blank or a copy of the IID says nothing, so it cannot contradict the other side's.
     by_person = _lookup(person, known["iid"])
     silent = (family.is_in(["0", "", "NA", "."]) | (family == person)).to_numpy()
@@ -86,6 +88,9 @@ def _by_one(ids: pl.Series, known: pl.DataFrame) -> np.ndarray:
     readings = [known["iid"], known["fid"] + "_" + known["iid"]]
     if known["fid"].is_unique().all():
         readings.append(known["fid"])
+    halves = known["iid"].str.slice(0, known["iid"].str.len_chars() // 2)
+    if (halves + "_" + halves == known["iid"]).all():  # As PLINK exports an FID that repeats the IID.
+        readings.append(halves)
     return max((_lookup(ids, reading) for reading in readings), key=lambda found: len(np.unique(found[found >= 0])))
 
 

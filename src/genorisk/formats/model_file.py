@@ -11,7 +11,9 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.model import Axes, Bend, Binned, Covariate, LogOddsByStatus, RiskModel, RiskScale
+from genorisk.formats.outputs import starts_with
+from genorisk.model import Axes, Bend, Binned, Covariate, LogOddsByStatus, PublishedScore, RiskModel, RiskScale
+from genorisk.options.held import Held
 
 FILE_NAME = "model.genorisk"
 FORMAT_VERSION = 1
@@ -32,9 +34,12 @@ def save_model(model: RiskModel, path: Path) -> None:
         "risk_scale": asdict(model.risk_scale),
         "axes_limits": model.axes.limits.tolist() if model.axes else None,
         "score_by_ancestry": model.score_by_ancestry,
+        "x_coding": "males carry 0 or 2 copies",
+        "published_scores": [score.name for score in model.published],
         "provenance": model.provenance,
     }
     tables = {"variants.tsv": model.variants, "anchors.tsv": model.anchors}
+    tables |= {f"published{i + 1}.tsv": score.variants.drop("usable") for i, score in enumerate(model.published)}
     if model.axes:
         loadings = {f"loading{i + 1}": column for i, column in enumerate(model.axes.loadings.T)}
         tables["axes.tsv"] = model.axes.variants.with_columns(**loadings)
@@ -48,6 +53,13 @@ def save_model(model: RiskModel, path: Path) -> None:
 def model_path(path: Path) -> Path:
     """The model file, from its own path or that of the folder that `train` wrote."""
     return path / FILE_NAME if path.is_dir() else path
+
+
+def is_model(path: Path) -> bool:
+    """Whether a path is meant as a model, rather than as a published score."""
+    if isinstance(path, Held) or path.suffix.lower() in (".zip", ".xlsx", ".ods"):
+        return False
+    return path.suffix == ".genorisk" or not path.is_file() or starts_with(path, "PK\x03\x04")
 
 
 def load_model(path: Path) -> RiskModel:
@@ -120,6 +132,10 @@ def _assemble(document: dict[str, Any], archive: zipfile.ZipFile) -> RiskModel:
         axes=axes,
         score_by_ancestry=tuple(map(float, document["score_by_ancestry"])),
         provenance=dict(document["provenance"]),
+        published=tuple(
+            PublishedScore(name, _table(archive, f"published{i + 1}.tsv").with_columns(usable=True))
+            for i, name in enumerate(document.get("published_scores", []))
+        ),
     )
     if not np.isfinite([model.intercept, *model.terms.values(), *model.variants["weight"][:1]]).all():
         raise ValueError("weights")

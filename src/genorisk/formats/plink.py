@@ -17,6 +17,7 @@ from genorisk.formats.variant_names import standardise
 from genorisk.genotypes import Genotypes, HardCalls
 
 SUFFIXES = (".bed", ".bim", ".fam")
+FAM_COLUMNS = ["fid", "iid", "father", "mother", "sex", "status"]
 _MAGIC = b"\x6c\x1b\x01"
 
 
@@ -51,14 +52,7 @@ class BedSource:
         return replace(self, order=order)
 
 
-def files_of(path: Path) -> list[Path]:
-    """The three files, from their prefix or from any one of them."""
-    prefix = str(path.with_suffix("") if path.suffix in SUFFIXES else path)
-    return [Path(prefix + suffix) for suffix in SUFFIXES]
-
-
-def open_plink(path: Path) -> Genotypes:
-    bed, bim, fam = files_of(path)
+def open_plink(bed: Path, bim: Path, fam: Path) -> Genotypes:
     people, variants = _read_fam(fam), read_bim(bim)
     with bed.open("rb") as file:
         magic = file.read(3)
@@ -77,7 +71,7 @@ def open_plink(path: Path) -> Genotypes:
     return Genotypes(variants, people, [BedSource(bed, len(variants), len(people))])
 
 
-def _read_fields(data: bytes, path: Path, names: list[str]) -> pl.DataFrame:
+def read_fields(data: bytes, path: Path, names: list[str]) -> pl.DataFrame:
     """The first fields of each line, split on any white space."""
     data = data.removeprefix(b"\xef\xbb\xbf")
     if b" " in data or b"\t\t" in data:
@@ -103,20 +97,30 @@ def _read_fields(data: bytes, path: Path, names: list[str]) -> pl.DataFrame:
 
 
 def read_bim(path: Path) -> pl.DataFrame:
-    fields = _read_fields(read_bytes(path), path, ["chrom", "id", "centimorgans", "pos", "allele", "other"])
-    position = fields["pos"].cast(pl.Float64, strict=False)  # R writes 100000 as 1e+05.
+    fields = read_fields(read_bytes(path), path, ["chrom", "id", "centimorgans", "pos", "allele", "other"])
+    return standardise(fields.select("chrom", read_positions(fields["pos"], path), "id", "allele", "other"))
+
+
+def read_positions(text: pl.Series, path: Path) -> pl.Series:
+    position = text.cast(pl.Float64, strict=False)  # R writes 100000 as 1e+05.
     bad = (~(position.abs() < 2**40).fill_null(False)).arg_true()
     if len(bad):
-        raise InputError(f"{path}, line {bad[0] + 1}: the position {fields['pos'][bad[0]]!r} is not a number.")
-    return standardise(fields.select("chrom", position.clip(0).cast(pl.Int64), "id", "allele", "other"))
+        raise InputError(f"{path}, variant {bad[0] + 1}: the position {text[bad[0]]!r} is not a number.")
+    return position.clip(0).cast(pl.Int64)
 
 
 def _read_fam(path: Path) -> pl.DataFrame:
-    fields = _read_fields(read_text(path).encode(), path, ["fid", "iid", "father", "mother", "sex", "status"])
+    return people_table(read_fields(read_text(path).encode(), path, FAM_COLUMNS))
+
+
+def people_table(fields: pl.DataFrame) -> pl.DataFrame:
+    """The people of a `Genotypes`, from text: `iid`, and any of `fid`, `sex` and `status`."""
+    unstated = {"fid": "0", "sex": "0", "status": "NA"}
+    fields = fields.with_columns(pl.lit(text).alias(name) for name, text in unstated.items() if name not in fields)
     sex = (
         pl.col("sex")
         .str.to_uppercase()
-        .replace_strict({"1": 1, "M": 1, "2": 2, "F": 2}, default=0, return_dtype=pl.Int8)
+        .replace_strict({"1": 1, "M": 1, "MALE": 1, "2": 2, "F": 2, "FEMALE": 2}, default=0, return_dtype=pl.Int8)
     )
     return fields.select("fid", "iid", sex, pl.col("status").str.strip_chars('"'))
 

@@ -12,7 +12,9 @@ from pathlib import Path
 import polars as pl
 
 from genorisk.errors import InputError
+from genorisk.formats.arrays import as_text
 from genorisk.formats.text import read_bytes, read_text
+from genorisk.options.held import Held
 
 FAMILY_NAMES = ("fid", "famid", "familyid")
 PERSON_NAMES = ("iid", "individualid", "sampleid", "sample", "subjectid", "eid", "id")
@@ -20,6 +22,8 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _HEADER_WITHIN = 200
 _SPARE_COLUMNS = 30  # Kept besides the requested ones, in case they hold the IDs.
 _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
+_LONG = 1 << 20
+_COMMENTS = re.compile(rb"(?:\xef\xbb\xbf)?(?:#(?!(?i:ID|CHROM|SNP)\s).*\n|\r?\n)*(.*)")
 
 Row = tuple[int, list[str]]
 
@@ -29,6 +33,7 @@ class Table:
     """cells: text, under the header's names, or under "1", "2", ... if no header was found.
 
     lines: each row's line number. ragged: whether it had the wrong number of cells.
+    omitted: how many columns of a very wide table were not kept.
     """
 
     path: Path
@@ -37,6 +42,7 @@ class Table:
     ragged: pl.Series
     has_header: bool
     delimiter: str
+    omitted: int = 0
 
     def find(self, name: str) -> str | None:
         """The column of that name, whatever its case."""
@@ -53,6 +59,10 @@ class Table:
 
 def read_table(path: Path, requested: Sequence[str] = ()) -> Table:
     """The header is the line that, split some way, holds the most requested columns and ID names."""
+    if isinstance(path, Held):
+        cells = as_text(path.content)
+        cells.columns = _names(cells.columns)
+        return Table(path, cells, pl.int_range(1, len(cells) + 1, eager=True), _never(len(cells)), True, "")
     wanted = {name.lower() for name in requested}
     try:
         readings = [(delimiter, rows, list(islice(rows(), _HEADER_WITHIN))) for delimiter, rows in _readings(path)]
@@ -70,6 +80,39 @@ def read_table(path: Path, requested: Sequence[str] = ()) -> Table:
         )
     except csv.Error as error:
         raise InputError(f"{path} is not a table ({error}). Look for a quotation mark that is never closed.") from None
+
+
+def read_long_table(path: Path, requested: Sequence[str]) -> Table:
+    """`read_table`, but in seconds for millions of rows that a program wrote: tabs or spaces, below any # lines.
+
+    `requested` are simplified names. One of them marks the header; without any, there is none.
+    """
+    if isinstance(path, Held) or path.suffix.lower() in _WORKBOOKS or len(data := read_bytes(path)) < _LONG:
+        return read_table(path, requested)
+    start = _COMMENTS.match(data)
+    assert start
+    body = data[start.start(1) :]
+    delimiter = next((mark for mark in "\t,;" if mark.encode() in start[1]), " ")
+    if delimiter == " " and any(padding in body for padding in (b"  ", b"\n ", b" \n", b" \r")):
+        body = re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", body)
+    try:
+        cells = pl.read_csv(body, has_header=False, separator=delimiter, infer_schema=False)
+    except pl.exceptions.PolarsError:
+        return read_table(path, requested)
+    names = _names([name or f"column {place + 1}" for place, name in enumerate(cells.row(0))])
+    has_header = any(_simplified(name) in requested for name in names)
+    # Between spaces, an absent cell could be any cell; the general reader says on which line.
+    short = delimiter == " " and cells[:, -1].null_count() > cells[:, 0].null_count()
+    if cells.width < 3 or short or (has_header and len(set(names)) < len(names)):
+        return read_table(path, requested)
+    cells.columns = names if has_header else [str(place + 1) for place in range(cells.width)]
+    cells = cells.with_row_index("", data.count(b"\n", 0, start.start(1)) + 1)[int(has_header) :]
+    cells = cells.filter(pl.any_horizontal(pl.exclude("").is_not_null()))
+    return Table(path, cells.drop("").fill_null(""), cells[""], _never(len(cells)), has_header, delimiter)
+
+
+def _never(length: int) -> pl.Series:
+    return pl.repeat(False, length, eager=True)
 
 
 def _simplified(name: str) -> str:
@@ -124,7 +167,8 @@ def _fitness(head: list[Row], at: int, wanted: set[str]) -> tuple[int, int]:
     """How many known names a row holds, and how many of the next rows are as wide."""
     cells = head[at][1]
     names = {name.lower() for name in _names(cells)}
-    known = len(names & wanted) + len({_simplified(name) for name in names} & {*FAMILY_NAMES, *PERSON_NAMES})
+    known = sum(name in wanted or _simplified(name) in wanted for name in names)
+    known += len({_simplified(name) for name in names} & {*FAMILY_NAMES, *PERSON_NAMES})
     as_wide = sum(len(row) - len(cells) in (0, 1) for _, row in head[at + 1 : at + 6])
     return known * (as_wide > 0 or at == len(head) - 1 or known > 1), as_wide
 
@@ -152,12 +196,17 @@ def _assemble(path: Path, delimiter: str, header: list[str] | None, rows: list[R
         rows = rows[1:]  # The column types of a BGEN .sample file.
     columns: dict[str, list[str]] = {}
     for place, name in enumerate(names):
-        if place < _SPARE_COLUMNS or name.lower() in wanted or _simplified(name) in (*FAMILY_NAMES, *PERSON_NAMES):
+        if (
+            place < _SPARE_COLUMNS
+            or name.lower() in wanted
+            or _simplified(name) in (*wanted, *FAMILY_NAMES, *PERSON_NAMES)
+        ):
             values = [cells[place] if place < len(cells) else "" for _, cells in rows]
             if columns.setdefault(name or f"column {place + 1}", values) != values and name.lower() in wanted:
                 raise InputError(f"{path} has two different columns named {name!r}. Rename or remove one.")
     # Between delimiters an absent last cell is plainly empty. Between spaces it could be any cell.
     ragged = [any(cells[len(names) :]) or (delimiter == " " and len(cells) < len(names)) for _, cells in rows]
     cells = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
+    omitted = len(set(names)) - len(columns) if len(names) > _SPARE_COLUMNS else 0
     lines = pl.Series([number for number, _ in rows], dtype=pl.Int64)
-    return Table(path, cells, lines, pl.Series(ragged, dtype=pl.Boolean), header is not None, delimiter)
+    return Table(path, cells, lines, pl.Series(ragged, dtype=pl.Boolean), header is not None, delimiter, omitted)

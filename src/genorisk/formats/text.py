@@ -1,31 +1,64 @@
 """Bytes and text in, tab-separated tables out."""
 
 import gzip
+import io
+import sys
+import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from genorisk.errors import InputError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 LARGEST_TEXT = 2 << 30
 
 
-def read_bytes(path: Path) -> bytes:
-    """A file's contents, gunzipped if need be."""
+def read_bytes(path: Path, largest: int = LARGEST_TEXT) -> bytes:
+    """A file's contents, unpacked if it is gzip, Zstandard, or a ZIP of one file."""
     try:
         with path.open("rb") as file:
-            stream = gzip.open(file) if file.peek(2)[:2] == b"\x1f\x8b" else file  # noqa: SIM115
-            pieces = []
+            stream, pieces = _unpacked(file, path), []
             while piece := stream.read(1 << 24):
                 pieces.append(piece)
-                if len(pieces) << 24 > LARGEST_TEXT:
-                    raise InputError(f"{path} holds more than 2 GB of text. Keep only the rows and columns you need.")
+                if len(pieces) << 24 > largest:
+                    raise InputError(
+                        f"{path} holds more than {largest >> 30} GB of text. Keep only the rows and columns you need."
+                    )
             return b"".join(pieces)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, zstd.ZstdError) as error:
         raise InputError(f"{path} is cut off or damaged ({error}). Copy or compress it again.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_start(path: Path) -> str:
+    """The first lines of a file that has already been read whole; none for data in memory."""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        return _unpacked(file, path).read(1 << 16).replace(b"\0", b"").decode(errors="ignore")
+
+
+def _unpacked(file: io.BufferedReader, path: Path) -> Any:
+    start = file.peek(4)
+    if start.startswith(b"\x1f\x8b"):
+        return gzip.open(file)
+    if start.startswith(b"\x28\xb5\x2f\xfd"):
+        return zstd.open(file)
+    if path.suffix.lower() != ".zip":
+        return file
+    archive = zipfile.ZipFile(file)
+    members = [item for item in archive.infolist() if not item.is_dir() and not item.filename.startswith("__MACOSX")]
+    if len(members) != 1 or members[0].flag_bits & 1:
+        raise InputError(f"{path} must hold exactly one file, without a password. Unzip it, and name the file to read.")
+    return archive.open(members[0])
 
 
 def read_text(path: Path) -> str:

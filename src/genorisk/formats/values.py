@@ -32,6 +32,7 @@ class Column:
     file: str
     lines: pl.Series | None = None
     delimiter: str = " "
+    may_be_category: bool = True
 
     def within(self, people: np.ndarray) -> Self:
         """Null for everyone else, whose values then cannot cause an error."""
@@ -56,9 +57,10 @@ class Column:
         bad = (labels.is_not_null() & ~(numbers.abs() < 1e30).fill_null(False)).arg_true()
         if len(bad):
             line = "" if self.lines is None else f", line {self.lines[bad[0]]}"
+            remedy = f" If the column holds categories, train with --categorical {self.text.name}."
             raise InputError(
                 f"{self.file}{line}: {self.text[bad[0]]!r} in column {self.text.name} is not a plain number. "
-                f"Correct it or write NA. If the column holds categories, train with --categorical {self.text.name}."
+                f"Correct it or write NA.{remedy * self.may_be_category}"
             )
         return numbers
 

@@ -6,13 +6,37 @@ import polars as pl
 
 from genorisk.genotypes.alleles import UNKNOWN_ALLELE
 
-_CHROMOSOMES = {"23": "X", "24": "Y", "25": "XY", "PAR1": "XY", "PAR2": "XY", "26": "MT", "M": "MT", "": "0", ".": "0"}
+VARIANT_SCHEMA: dict[str, pl.DataType] = {
+    "chrom": pl.String(),
+    "pos": pl.Int64(),
+    "id": pl.String(),
+    "allele": pl.String(),
+    "other": pl.String(),
+}
+_CHROMOSOMES = {
+    "23": "X",
+    "24": "Y",
+    "25": "XY",
+    "PAR1": "XY",
+    "PAR2": "XY",
+    "26": "MT",
+    "M": "MT",
+    "": "0",
+    ".": "0",
+    "--": "0",
+    "NA": "0",
+}
 _UNKNOWN_ALLELES = {"0", ".", "-9", "N", "NA", ""}
 
 
 def _chromosome(name: str) -> str:
-    name = name.upper().removeprefix("CHR").lstrip("0")
+    name = name.upper().removeprefix("CHR").lstrip("0").removesuffix(".0")
     return _CHROMOSOMES.get(name, name)
+
+
+def physical_name(name: str) -> str:
+    """The standard name of a chromosome, with the pseudoautosomal regions as part of X."""
+    return _chromosome(name).replace("XY", "X")
 
 
 def _allele(name: str) -> str:

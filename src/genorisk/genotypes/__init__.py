@@ -1,19 +1,22 @@
 """The genotype matrix and the operations on its blocks."""
 
 from genorisk.genotypes.block import ABSENT, DOSE, SQUARE, Block, Groups, PersonWeights
+from genorisk.genotypes.dosages import Dosages
 from genorisk.genotypes.hardcalls import HardCalls
-from genorisk.genotypes.matrix import Genotypes, Source, allele_frequency, evenly_spaced, missing_rate
+from genorisk.genotypes.matrix import Genotypes, Source, Unread, allele_frequency, evenly_spaced, missing_rate
 
 __all__ = [
     "ABSENT",
     "DOSE",
     "SQUARE",
     "Block",
+    "Dosages",
     "Genotypes",
     "Groups",
     "HardCalls",
     "PersonWeights",
     "Source",
+    "Unread",
     "allele_frequency",
     "evenly_spaced",
     "missing_rate",

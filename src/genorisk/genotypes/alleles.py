@@ -3,6 +3,16 @@
 import polars as pl
 
 UNKNOWN_ALLELE = "0"
+NO_ID = "."
+
+
+def physical_chromosome(chromosome: pl.Expr) -> pl.Expr:
+    """PLINK calls the pseudoautosomal regions XY, where other formats call them X."""
+    return chromosome.replace("XY", "X")
+
+
+def chromosome_order(name: str) -> str:
+    return name.zfill(2) if name.isdigit() else name
 
 
 def complement(allele: pl.Expr) -> pl.Expr:

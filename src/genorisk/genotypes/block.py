@@ -9,7 +9,7 @@ import numpy as np
 
 from genorisk.genotypes.packed_kernels import CROSS_LANES
 
-# Values at 0, 1 and 2 copies and for a missing call. A dosage takes the parabola through the first three.
+# Values at 0, 1 and 2 copies and for a missing call. In `Gᵀ·R` a dosage takes the parabola through the first three.
 DOSE = (0.0, 1.0, 2.0, 0.0)
 SQUARE = (0.0, 1.0, 4.0, 0.0)
 ABSENT = (0.0, 0.0, 0.0, 1.0)
@@ -64,11 +64,17 @@ class Block(Protocol):
     def counts(self, groups: Groups) -> np.ndarray:
         """(variants, groups, 4): people with 0, 1 and 2 copies of the counted allele, and missing."""
 
+    def certain_calls(self) -> "Block":
+        """Hard calls, for tests that need real genotypes; missing where dosages are too uncertain."""
+
     def sum_over_people(self, weights: PersonWeights) -> np.ndarray:
         """`Gᵀ·R`: float32 (variants, k)."""
 
     def sum_over_variants(self, values: np.ndarray) -> np.ndarray:
-        """`G·B`, with `values` (variants, 4, k) for 0, 1, 2 copies and missing: float64 (people, k)."""
+        """`G·B`, with `values` (variants, 4, k) for 0, 1, 2 copies and missing: float64 (people, k).
+
+        A dosage takes the straight line between its neighbours, as in PLINK's dominant and recessive scores.
+        """
 
     def levels(self, people: np.ndarray) -> np.ndarray:
         """uint8 (variants, listed people); see `levels`."""

@@ -51,6 +51,9 @@ class HardCalls:
         kernels.count_calls(self.packed, groups.bit_masks, counts)
         return counts
 
+    def certain_calls(self) -> Self:
+        return self
+
     def sum_over_people(self, weights: PersonWeights) -> np.ndarray:
         totals = np.zeros((len(weights.lanes), len(self), kernels.CROSS_LANES), np.float32)
         for lanes, total in zip(weights.lanes, totals, strict=True):

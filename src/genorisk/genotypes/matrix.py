@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from genorisk import parallel
+from genorisk.genotypes.alleles import chromosome_order, physical_chromosome
 from genorisk.genotypes.block import Block, Groups, PersonWeights
-from genorisk.genotypes.hardcalls import HardCalls
+from genorisk.genotypes.dosages import Calls, stack
 
 Value = TypeVar("Value")
 
@@ -24,11 +25,19 @@ class Source(Protocol):
 
     def __len__(self) -> int: ...
 
-    def read(self, rows: np.ndarray) -> HardCalls:
+    def read(self, rows: np.ndarray) -> Calls:
         """The listed variants, ascending, with people in the matrix's order."""
 
     def reordered(self, order: np.ndarray) -> Self:
         """The same file, yielding the listed people in that order."""
+
+
+@dataclass(frozen=True)
+class Unread:
+    """The variants of the files that nobody asked for. The matcher needs them to tell an overlap from chance."""
+
+    count: int
+    chromosomes: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -38,12 +47,19 @@ class Genotypes:
     variants: `chrom`, `pos` (0 if unknown), `id`, `allele` (the counted one) and `other`.
     people: `fid` and `iid` as the file writes them, `sex` (1 male, 2 female, 0 unknown), and the
     file's own `status` as text.
+    poorly_imputed: the variants below `--min-info`, if it was given.
+    only_carried: whether the files seem to omit sites where everyone has the reference allele.
+    names_reference: whether `other` is known to be the reference allele.
     """
 
     variants: pl.DataFrame
     people: pl.DataFrame
     sources: Sequence[Source]
     has_dosages: bool = False
+    poorly_imputed: np.ndarray | None = None
+    unread: Unread | None = None
+    only_carried: bool = False
+    names_reference: bool = False
 
     @property
     def n_variants(self) -> int:
@@ -57,10 +73,19 @@ class Genotypes:
     def autosomal(self) -> np.ndarray:
         return ~self.on(*NOT_AUTOSOMES)
 
+    @cached_property
+    def chromosomes(self) -> list[str]:
+        """Those that the files cover, read or not, with the pseudoautosomal regions as X."""
+        read = self.variants.select(physical_chromosome(pl.col("chrom").unique())).to_series()
+        return sorted({*read, *(self.unread.chromosomes if self.unread else ())}, key=chromosome_order)
+
+    def __repr__(self) -> str:
+        return f"Genotypes({self.n_people:,} people, {self.n_variants:,} variants)"
+
     def on(self, *chromosomes: str) -> np.ndarray:
         return self.variants["chrom"].is_in(chromosomes).to_numpy()
 
-    def read(self, rows: np.ndarray) -> Block:
+    def read(self, rows: np.ndarray) -> Calls:
         """The listed variants, which must be ascending."""
         starts = np.cumsum([0, *map(len, self.sources)])
         pieces = np.split(rows, np.searchsorted(rows, starts[1:-1]))
@@ -69,7 +94,7 @@ class Genotypes:
             for source, start, piece in zip(self.sources, starts, pieces, strict=False)
             if len(piece)
         ]
-        return blocks[0] if len(blocks) == 1 else HardCalls.stack(blocks)
+        return blocks[0] if len(blocks) == 1 else stack(blocks)
 
     def map_blocks(
         self,

@@ -27,11 +27,15 @@ class Placement:
     def at(cls, rows: np.ndarray) -> Self:
         return cls(np.arange(len(rows)), rows, np.zeros(len(rows), bool))
 
+    def take(self, entries: np.ndarray) -> Self:
+        return type(self)(self.source[entries], self.rows[entries], self.swapped[entries])
+
     def sums(self, genotypes: Genotypes, values: np.ndarray, label: str | None = None) -> np.ndarray:
         """Each person's sums of `values` (variants, genotype, k). Repeated rows are averaged.
 
         Values are rounded to a binary grid on which float64 adds exactly, so no bit of a sum
-        depends on the order of the variants or on who else is in the file.
+        depends on the order of the variants or on who else is in the file. (Fractional dosages
+        leave the grid, and their sums can differ in the last bit.)
         """
         bound = np.maximum(np.abs(values).max(axis=1).sum(axis=0), 1e-290)
         grid = 2.0 ** (np.ceil(np.log2(bound)) - 51)

@@ -9,6 +9,7 @@ import polars as pl
 from genorisk.model.axes import Axes
 from genorisk.model.covariates import Covariate, design_matrix
 from genorisk.model.distribution import Binned
+from genorisk.model.published import PublishedScore
 from genorisk.model.risk import RiskScale
 from genorisk.regression import linear_predictor
 
@@ -19,11 +20,13 @@ VARIANT_KEY = ["chrom", "pos", "id", "allele", "other"]
 class RiskModel:
     """log-odds = intercept + Σ covariate weight · term + score, score = Σ weight · (g − 2·frequency).
 
-    variants: `VARIANT_KEY`, then `weight` per copy of `allele` and its training `frequency`.
+    variants: `VARIANT_KEY`, then `weight` per copy of `allele` and its training `frequency`. If
+        there is a `pairwise`, 1 marks a row of a split site whose count takes in the other rows' alleles.
     anchors: other training variants, by which a target's strand and build are recognised.
     control_scores: out-of-fold scores of the training controls, for percentiles.
     score_by_ancestry: the score's regression on an intercept and the axes.
     provenance: method, options, versions and test results.
+    published: the scores that some of the covariates are, under the same names.
     """
 
     variants: pl.DataFrame
@@ -37,10 +40,16 @@ class RiskModel:
     axes: Axes | None = None
     score_by_ancestry: tuple[float, ...] = ()
     provenance: dict[str, Any] = field(default_factory=dict)
+    published: tuple[PublishedScore, ...] = ()
 
     @property
     def n_variants(self) -> int:
         return len(self.variants)
+
+    @property
+    def mean_sum(self) -> float:
+        """Σ weight · 2·frequency: what the score is less than the plain weighted sum that other tools compute."""
+        return float(2 * self.variants["weight"].to_numpy() @ self.variants["frequency"].to_numpy())
 
     @property
     def terms(self) -> dict[str, float]:

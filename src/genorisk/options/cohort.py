@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from genorisk.options.base import Options, Reporting, option
+from genorisk.options.held import Held, is_table
 from genorisk.options.values import (
     names,
     number,
@@ -15,22 +17,38 @@ from genorisk.options.values import (
 )
 
 
+def _table(value: Any) -> Path:
+    return Held.of(value) if is_table(value) else path(value)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Tables(Options):
+class Reading(Options):
+    """Genotype files"""
+
+    min_info: float | None = option(None, share, "R2", "Leave out variants of lower imputation quality.")
+    sample: Path | None = option(None, path, "FILE", "The .sample file of a BGEN, if it has another name.")
+    scratch: Path | None = option(None, path, "DIR", "Where decoded genotypes are kept meanwhile. Default: $TMPDIR.")
+
+    def recorded(self) -> dict[str, Any]:
+        return {name: value for name, value in super().recorded().items() if name != "scratch"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tables(Reading):
     """People and their tables"""
 
-    pheno: Path | None = option(None, path, "FILE", "Table of people, with status and perhaps covariates.")
-    covar: Path | None = option(None, path, "FILE", "Table of covariates, if they are not in --pheno.")
+    pheno: Path | None = option(None, _table, "FILE", "Table of people, with status and perhaps covariates.")
+    covar: Path | None = option(None, _table, "FILE", "Table of covariates, if they are not in --pheno.")
     id_column: str | None = option(None, str, "NAME", "The tables' ID column, if it cannot be recognised.")
-    keep: Path | None = option(None, path, "FILE", "Use only these people (IID, or FID and IID, a line).")
-    remove: Path | None = option(None, path, "FILE", "Leave these people out.")
+    keep: Path | None = option(None, _table, "FILE", "Use only these people (IID, or FID and IID, a line).")
+    remove: Path | None = option(None, _table, "FILE", "Leave these people out.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Phenotype(Tables):
     """Status and covariates"""
 
-    trait: str | None = option(None, str, "NAME", "The status column of --pheno. Without both, the .fam's status.")
+    trait: str | None = option(None, str, "NAME", "The status column of --pheno. Default: the .fam's or .psam's.")
     case: str | None = option(None, str, "VALUE", "The value that marks a case, if the coding is ambiguous.")
     control: str | None = option(None, str, "VALUE", "The value that marks a control.")
     covariates: tuple[str, ...] = option((), names, "A,B", "Unpenalised predictors, such as age,sex.")

@@ -1,10 +1,15 @@
 """Options for applying a model."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-from genorisk.options.base import Options, Running, option
+from genorisk.options.base import Options, Running, option, switch
 from genorisk.options.cohort import Tables
 from genorisk.options.values import (
+    list_of,
+    one_of,
+    path,
     prevalence,
     share,
 )
@@ -20,7 +25,39 @@ class Population(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictOptions(Tables, Population, Running):
-    """Scoring"""
+class Matching(Options):
+    """Matching variants"""
 
     min_coverage: float = option(0.75, share, "X", "The least share of the score that the genotypes must supply.")
+    chain: Path | None = option(None, path, "FILE", "Chain file from the score's genome build to the genotypes'.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Targeting(Matching):
+    """Scoring"""
+
+    absent: str | None = option(
+        None, one_of("missing", "reference"), "missing|reference", "What a site is that a sequencing VCF does not list."
+    )
+    ref_alleles: Path | None = option(None, path, "FILE", "A .pvar or VCF of sites, for --absent reference.")
+    no_ancestry: bool = switch("Skip the ancestry check, and so read far fewer variants.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithScores(Options):
+    """Published scores"""
+
+    scores: tuple[Path, ...] = option(
+        (), list_of(path), "FILE,FILE", "Published scores: predictors for train, more to compute for predict."
+    )
+
+    def files(self) -> list[Path]:
+        return [*super().files(), *self.scores]
+
+    def recorded(self) -> dict[str, Any]:
+        return super().recorded() | {"scores": [file.name for file in self.scores]}
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(Tables, Targeting, WithScores, Population, Running):
+    """Options of predict"""

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from genorisk.options.base import Reporting, option, switch
 from genorisk.options.fitting import ModelOptions, Splitting
-from genorisk.options.scoring import Population
+from genorisk.options.scoring import Matching, Population, WithScores
 from genorisk.options.values import (
     count_or_column,
 )
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions(ModelOptions, Splitting, Population, Reporting):
+class TrainOptions(ModelOptions, Splitting, WithScores, Matching, Population, Reporting):
     """Testing"""
 
     outer_folds: int | str | None = option(

@@ -1,5 +1,6 @@
 """Fit, test and describe one model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,12 +19,14 @@ from genorisk.metrics.curves import calibration_curve
 from genorisk.metrics.discrimination import auc
 from genorisk.metrics.evaluation import Evaluation, evaluate, evaluate_groups, headline_figures, population_weights
 from genorisk.metrics.predictions import ADJUSTED_MODEL, BASELINE, MODEL
-from genorisk.model import RiskModel
+from genorisk.model import PublishedScore, RiskModel
 from genorisk.options.training import TrainOptions
 from genorisk.regression import expit, log_likelihoods
 from genorisk.studies.description import confounding
 from genorisk.studies.holdout import hold_out, outer_splits
 from genorisk.studies.provenance import cohort_account, versions
+from genorisk.studies.published import with_published
+from genorisk.transfer.sites import mark_pairwise
 
 _TOO_WIDE = 0.1  # A 95% interval for the AUC that is wider than this concludes little.
 _TESTED = ("test", "baseline", "versus_baseline", "gain", "adjusted", "adjusted_baseline")
@@ -43,6 +46,7 @@ class TrainingStudy:
     tested: Predictions | None
     fold_names: list[str]
     confounding: dict[str, Any]
+    published: tuple[PublishedScore, ...] = ()
 
     @property
     def cohort(self) -> Cohort:
@@ -93,7 +97,12 @@ class TrainingStudy:
     def model(self) -> RiskModel:
         model = self.saved.model
         record = {"refitted": self.saved is not self.fit, "options": self.options.recorded(), "versions": versions()}
-        return replace(model, provenance=model.provenance | record | {"evaluation": self.test_figures})
+        return replace(
+            model,
+            variants=mark_pairwise(model.variants, self.cohort.genotypes),
+            provenance=model.provenance | record | {"evaluation": self.test_figures},
+            published=self.published,
+        )
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -145,26 +154,35 @@ class TrainingStudy:
         return {name: accuracy(part, MODEL) if np.ptp(part.status) else None for name, part in parts.items()}
 
 
-def train_and_test(cleaned: Cleaned, listed: np.ndarray | None, options: TrainOptions) -> TrainingStudy:
+def train_and_test(
+    cleaned: Cleaned, listed: np.ndarray | None, options: TrainOptions, scores: Sequence[PublishedScore] = ()
+) -> TrainingStudy:
     """`listed` marks the people that `--test-ids` holds out."""
     cohort, everyone = cleaned.cohort, np.flatnonzero(cleaned.cohort.included)
+    published: tuple[PublishedScore, ...] = ()
+
+    def fit_on(people: np.ndarray) -> Fit:
+        nonlocal published  # The last fit is the one that is saved.
+        scored, published = with_published(cohort, people, scores, options.min_coverage)
+        return fit(scored, people, replace(options, covariates=(*options.covariates, *(s.name for s in scores))))
+
     tested: Predictions | None
     if options.outer_folds:
         splits = outer_splits(cohort, options.outer_folds, options)
         folds = [
-            fit(cohort, split.training, options).predict(split.test, options.prevalence)
+            fit_on(split.training).predict(split.test, options.prevalence)
             for split in parallel.track(splits, "Outer folds")
         ]
         tested, names = Predictions.pooled(folds), [split.name for split in splits]
-        fitted = saved = fit(cohort, everyone, options)
+        fitted = saved = fit_on(everyone)
     else:
         split = hold_out(cohort, listed, options.test_fraction, options)
-        fitted = fit(cohort, split.training, options)
+        fitted = fit_on(split.training)
         tested, names = fitted.predict(split.test, options.prevalence) if len(split.test) else None, []
-        saved = fit(cohort, everyone, options) if options.refit and tested else fitted
+        saved = fit_on(everyone) if options.refit and tested else fitted
     sets = fitted.sets
     balance = confounding(cohort, sets.people, sets.ancestry, sets.design, options.pcs)
-    study = TrainingStudy(cleaned, options, fitted, saved, tested, names, balance)
+    study = TrainingStudy(cleaned, options, fitted, saved, tested, names, balance, published)
     _add_cautions(study)
     return study
 

@@ -11,16 +11,27 @@ from genorisk import parallel
 from genorisk.errors import InputError
 from genorisk.formats.genotype_files import files_of
 from genorisk.formats.outputs import new_folder
+from genorisk.genotypes import Genotypes
 from genorisk.options.base import Running
+from genorisk.options.held import Held
 
 PathLike = str | os.PathLike[str]
-Paths = PathLike | Iterable[PathLike]
+Paths = PathLike | Iterable[Any] | Genotypes
 
 
 def as_paths(given: Sequence[Paths]) -> list[Path]:
-    """Paths given one by one, or in lists."""
-    groups = ([item] if isinstance(item, str | os.PathLike) else item for item in given)
-    return [Path(path).expanduser() for group in groups for path in group]
+    """Paths given one by one, or in lists. Genotypes in memory, arrays and tables get a stand-in."""
+    paths: list[Path] = []
+    for item in given:
+        if isinstance(item, str | os.PathLike):
+            paths.append(item if isinstance(item, Held) else Path(item).expanduser())
+        elif isinstance(item, Genotypes) or len(getattr(item, "shape", ())) == 2:
+            paths.append(Held.of(item))
+        elif isinstance(item, Iterable):
+            paths += as_paths(list(item))
+        else:
+            raise InputError(f"Genotypes must be a path, a NumPy array or a table, not {type(item).__name__}.")
+    return paths
 
 
 def as_out(out: PathLike | None) -> Path | None:

@@ -8,7 +8,7 @@ import polars as pl
 
 from genorisk.cohort import Cohort
 from genorisk.errors import InputError, examples
-from genorisk.formats.genotype_files import open_genotypes, read_variant_list
+from genorisk.formats.genotype_files import files_of, open_genotypes, read_variant_list
 from genorisk.formats.values import Column, read_status
 from genorisk.genotypes import Genotypes
 from genorisk.ledger import Ledger
@@ -34,7 +34,7 @@ def load_cohort(
     ledger, modelled = Ledger(), (*options.covariates, *options.adjust)
     names = list(dict.fromkeys([*modelled, *needed, *optional, *filter(None, [options.groups])]))
     _check_names(options, names)
-    genotypes = open_genotypes(paths, ledger)
+    genotypes = open_genotypes(paths, ledger, options)
     tables = TableFiles(options, genotypes.people, options.trait, names, ledger)
     trait, status = _status(genotypes, paths, tables, options, names, supervised, ledger)
     included = chosen_people(genotypes, options, status, ledger)
@@ -93,15 +93,19 @@ def _status(
             pheno.column(trait), False, options.case, options.control, ledger, pheno.unmatched_values(trait)
         )
         return trait if pheno.table.has_header or options.trait else "status", status
+    files = files_of(paths[:1])
+    holder = files[0] if files[0].suffix == ".ped" or not files[-1].exists() else files[-1]
     column = Column(
-        genotypes.people["status"], "the .fam" if len(paths) > 1 else paths[0].name.removesuffix(".bed") + ".fam"
+        genotypes.people["status"], holder.name if len(paths) == 1 else f"the {holder.suffix or 'genotypes'}"
     )
+    if supervised and (column.text == "NA").all():
+        raise InputError(f"There is no status in {column.file}: all are missing. Give one with --pheno and --trait.")
     try:
         return "status", read_status(column, True, options.case, options.control, ledger, set())
     except InputError:
         if supervised:
             raise
-        ledger.note("The .fam holds no case-control status, so none was used.")
+        ledger.note(f"There is no case-control status in {column.file}, so none was used.")
         return "status", np.full(genotypes.n_people, -1, np.int8)
 
 
@@ -157,6 +161,8 @@ def _eligible_variants(
         unusable["listed in --exclude"] = read_variant_list(options.exclude, variants)
         if not unusable["listed in --exclude"].any():
             ledger.caution(f"No variant listed in {options.exclude.name} is in the genotypes.")
+    if genotypes.poorly_imputed is not None:
+        unusable["imputation quality below --min-info"] = genotypes.poorly_imputed
     unusable["on Y or MT"] = genotypes.on("Y", "MT")
     # A model could not find such a variant again.
     nameless = ((pl.col("pos") == 0) & (pl.col("id") == ".")) | (pl.col("allele") == pl.col("other"))

@@ -8,23 +8,27 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from genorisk.errors import examples
+from genorisk.errors import InputError, examples
 from genorisk.formats import model_file
-from genorisk.formats.genotype_files import files_of, open_genotypes
+from genorisk.formats.genotype_files import files_of
 from genorisk.formats.outputs import new_files, starts_with
 from genorisk.formats.text import write_table
 from genorisk.ledger import Ledger
-from genorisk.model import RiskModel
+from genorisk.model import PublishedScore, RiskModel
 from genorisk.options.scoring import PredictOptions
 from genorisk.regression import expit
 from genorisk.transfer.scoring import Scored, apply_model
 from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, running
 from genorisk.workflows.tables import TableFiles, chosen_people
+from genorisk.workflows.targets import Scorers, absent_sites, as_scorers, load_scorers, open_target
 
 
 @dataclass(frozen=True, repr=False)
 class PredictResult:
-    """`scores` has a row for each person, and `variants` says what became of each of the model's."""
+    """`scores` has a row for each person, and `variants` says what became of each of the model's.
+
+    With several models or scores, both have these rows for each, and a column `model` that names it.
+    """
 
     scores: pl.DataFrame
     variants: pl.DataFrame
@@ -32,15 +36,16 @@ class PredictResult:
     out: Path | None
 
     def summary(self) -> str:
-        outcomes = self.variants["outcome"].value_counts().sort("count", "outcome", descending=True).iter_rows()
-        account = "; ".join(f"{count:,} {outcome}" for outcome, count in outcomes)
         lines = [
             *self.ledger.notes,
             *(f"{loss.people:,} people left out: {loss.reason}" for loss in self.ledger.losses),
-            f"The model's {len(self.variants):,} variants: {account}." if account else "The model has no variants.",
-            f"Scored {len(self.scores):,} people, with a median coverage of {np.median(self.scores['coverage']):.1%}.",
-            *(f"Caution: {text}" for text in self.ledger.cautions),
         ]
+        if "model" in self.scores:
+            for (name,), scores in self.scores.group_by("model", maintain_order=True):
+                lines += _account_lines(name, scores, self.variants.filter(pl.col("model") == name))
+        else:
+            lines += _account_lines("The model", self.scores, self.variants)
+        lines += [f"Caution: {text}" for text in self.ledger.cautions]
         return "\n".join(lines + [f"Results are in {self.out}"] * bool(self.out))
 
     def __repr__(self) -> str:
@@ -52,33 +57,54 @@ class PredictResult:
         return f"<pre>{escape(self.summary())}</pre>{self.scores._repr_html_()}"
 
 
+def _account_lines(name: str, scores: pl.DataFrame, variants: pl.DataFrame) -> list[str]:
+    outcomes = variants["outcome"].value_counts().sort("count", "outcome", descending=True).iter_rows()
+    account = "; ".join(f"{count:,} {outcome}" for outcome, count in outcomes)
+    return [
+        f"{name}'s {len(variants):,} variants: {account}." if account else f"{name} has no variants.",
+        f"Scored {len(scores):,} people, with a median coverage of {np.median(scores['coverage']):.1%}.",
+    ]
+
+
 def load_model(path: PathLike) -> RiskModel:
     """Open a `model.genorisk`, or the folder that holds it."""
     return model_file.load_model(Path(path).expanduser())
 
 
-def predict(
-    model: RiskModel | PathLike, *genotypes: Paths, out: PathLike | None = None, **options: Any
-) -> PredictResult:
-    """Score people. No status is needed, and nobody's result depends on anyone else.
+def predict(model: Scorers, *genotypes: Paths, out: PathLike | None = None, **options: Any) -> PredictResult:
+    """Score people with a model or a published score, or a list of them. Nobody's result depends on anyone else.
 
     Options are those of `genorisk predict --help`, with underscores. Without `out`, nothing is written.
     """
     paths, out, chosen = as_paths(genotypes), as_out(out), PredictOptions.of(options)
-    inputs = [*files_of(paths), *chosen.files()]
-    if not isinstance(model, RiskModel):
-        inputs.append(model_file.model_path(Path(model).expanduser()))
+    given = [*as_scorers(model), *as_scorers(chosen.scores)]
+    inputs = [*files_of(paths), *chosen.files(), *(item for item in given if isinstance(item, Path))]
     with running(chosen), nullcontext([]) if out is None else _claim(out, chosen.force, inputs) as files:
-        model, ledger = model if isinstance(model, RiskModel) else load_model(model), Ledger()
-        target = open_genotypes(paths, ledger)
+        ledger = Ledger()
+        scorers, absent = load_scorers(given, chosen, ledger), absent_sites(chosen)
+        if chosen.prevalence is not None and not any(isinstance(item, RiskModel) for item in scorers.values()):
+            raise InputError("A published score has no intercept, and so gives no risk. Leave out --prevalence.")
+        target = open_target(paths, list(scorers.values()), chosen, ledger)
         wanted = chosen_people(target, chosen, np.full(target.n_people, -1), ledger)
-        table = _covariates(model, target.people, wanted, chosen, ledger)
-        scored = apply_model(model, target, chosen.min_coverage)
-        columns = _columns(model, scored, table, wanted, chosen, ledger)
-        scores = target.people.select(FID="fid", IID="iid").with_columns(**columns).filter(wanted).fill_nan(None)
-        for content, path in zip((scores, scored.account), files, strict=False):
+        people, variants = {}, {}
+        for name, scorer in scorers.items():
+            scored = apply_model(scorer, target, chosen.min_coverage, absent)
+            if isinstance(scorer, RiskModel):
+                table = _covariates(scorer, scored, target.people, wanted, chosen, ledger)
+                columns = _columns(scorer, scored, table, wanted, chosen, ledger)
+            else:
+                columns = _published_columns(scorer, scored, wanted, chosen, ledger)
+            people[name] = target.people.select(FID="fid", IID="iid").with_columns(**columns).filter(wanted)
+            variants[name] = scored.account
+        scores, account = _stacked(people).fill_nan(None), _stacked(variants)
+        for content, path in zip((scores, account), files, strict=False):
             write_table(content, path)
-    return PredictResult(scores, scored.account, ledger, out)
+    return PredictResult(scores, account, ledger, out)
+
+
+def _stacked(tables: dict[str, pl.DataFrame]) -> pl.DataFrame:
+    stacked = pl.concat((table.with_columns(model=pl.lit(name)) for name, table in tables.items()), how="diagonal")
+    return stacked.select(pl.exclude("model"), *["model"] * (len(tables) > 1))
 
 
 def _claim(out: Path, force: bool, inputs: list[Path]) -> Any:
@@ -90,10 +116,14 @@ def _claim(out: Path, force: bool, inputs: list[Path]) -> Any:
 
 
 def _covariates(
-    model: RiskModel, people: pl.DataFrame, wanted: np.ndarray, options: PredictOptions, ledger: Ledger
+    model: RiskModel, scored: Scored, people: pl.DataFrame, wanted: np.ndarray, options: PredictOptions, ledger: Ledger
 ) -> pl.DataFrame | None:
     """The columns that the model needs, read as it coded them; None if it needs some and there is no table."""
     numeric = {covariate.name: covariate.levels is None for covariate in model.covariates}
+    numeric = {name: is_number for name, is_number in numeric.items() if name not in scored.published}
+    published = [pl.Series(name, part.score) for name, part in scored.published.items()]
+    for name, part in scored.published.items():
+        ledger.note(f"The model's predictor {name} has a median coverage of {np.median(part.coverage):.1%}.")
     if isinstance(options.prevalence, dict) and model.risk_scale.column:
         numeric.setdefault(model.risk_scale.column, False)
     if numeric and not (options.pheno or options.covar):
@@ -102,10 +132,11 @@ def _covariates(
         )
         return None
     if not numeric:
-        return pl.DataFrame()
+        return pl.DataFrame(published)
     tables = TableFiles(options, people, None, list(numeric), ledger)
     columns = {name: tables.column(name).within(wanted) for name in numeric}
     table = pl.DataFrame([column.numbers() if numeric[name] else column.labels() for name, column in columns.items()])
+    table = table.with_columns(published)
     for covariate in model.covariates:
         values = table[covariate.name].filter(wanted)
         unseen = values.filter(~covariate.known(values)).drop_nulls()
@@ -119,6 +150,18 @@ def _covariates(
     return table
 
 
+def _published_columns(
+    score: PublishedScore, scored: Scored, wanted: np.ndarray, options: PredictOptions, ledger: Ledger
+) -> dict[str, Any]:
+    if sparse := (wanted & (scored.coverage < options.min_coverage)).sum():
+        ledger.caution(f"{sparse:,} people have less than {options.min_coverage:.0%} coverage of {score.name}.")
+    if np.ptp(scored.coverage[wanted]) > 0 and score.variants.filter("usable")["frequency"].has_nulls():
+        ledger.caution(
+            f"{score.name} lacks allele frequencies, so a missing call adds nothing. Mind the coverage column."
+        )
+    return {"score": scored.score, "percentile": np.nan, "study_probability": np.nan, "coverage": scored.coverage}
+
+
 def _columns(
     model: RiskModel,
     scored: Scored,
@@ -128,7 +171,7 @@ def _columns(
     ledger: Ledger,
 ) -> dict[str, Any]:
     log_odds = np.full(len(scored.score), np.nan) if table is None else model.log_odds(scored.score, table)
-    sparse = scored.coverage < options.min_coverage
+    sparse = np.any([part.coverage < options.min_coverage for part in (scored, *scored.published.values())], axis=0)
     log_odds[sparse] = np.nan
     if (sparse & wanted).any():
         ledger.caution(

@@ -13,6 +13,7 @@ from genorisk.studies.training import TrainingStudy, check_options, train_and_te
 from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job
 from genorisk.workflows.loading import load_cohort
 from genorisk.workflows.result import Result
+from genorisk.workflows.targets import load_predictors
 
 if TYPE_CHECKING:
     from genorisk.report.document import Document
@@ -26,7 +27,7 @@ class TrainResult(Result):
         self.model, self.metrics, self.predictions = study.model, study.metrics, study.predictions
 
     def verdict(self) -> list[str]:
-        return training_verdict(self.metrics, bool(self.study.options.covariates))
+        return training_verdict(self.metrics, bool(self.model.covariates))
 
     def document(self) -> "Document":
         from genorisk.report.training import training_report
@@ -46,8 +47,9 @@ def train(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> Tra
         cohort = load_cohort(paths, chosen, needed, optional=[chosen.by] if chosen.by else [])
         people, ledger = cohort.genotypes.people, cohort.ledger
         held_out = read_people_list(chosen.test_ids, people, ledger) if chosen.test_ids else None
+        published = load_predictors(chosen, ledger)
         cleaned = clean_people(cohort, chosen, held_out)
-        result = TrainResult(train_and_test(cleaned, held_out, chosen), paths, out)
+        result = TrainResult(train_and_test(cleaned, held_out, chosen, published), paths, out)
         if folder:
             save_model(result.model, folder / FILE_NAME)
             write_table(result.predictions, folder / "predictions.tsv")

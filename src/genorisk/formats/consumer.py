@@ -1,0 +1,55 @@
+"""One person's download from 23andMe, AncestryDNA, MyHeritage, FamilyTreeDNA or Living DNA."""
+
+import re
+from pathlib import Path
+
+import polars as pl
+
+from genorisk.errors import InputError
+from genorisk.formats.plink import people_table
+from genorisk.formats.text import read_text
+from genorisk.formats.variant_names import standardise
+from genorisk.genotypes import Genotypes
+from genorisk.genotypes.alleles import UNKNOWN_ALLELE
+from genorisk.genotypes.stored import Stored
+from genorisk.ledger import Ledger
+
+# The vendors differ in delimiters and quotes, and in whether a call is one field or two.
+_CALL = (
+    r'^[" ]*(?<id>[^\s,;"]+)[\s,;"]+(?<chrom>[^\s,;"]+)[\s,;"]+(?<pos>\d{1,12}|--)[\s,;"]+'
+    r'(?<first>[ACGTDI0-])[\s,;"]*(?<second>[ACGTDI0-]?)[\s,;"]*$'
+)
+_NOT_A_CALL = r'(?i)^[\s,;"]*(#|$|rsid\W)'
+
+
+def open_download(path: Path, ledger: Ledger) -> Genotypes:
+    """The person is named after the file."""
+    lines = pl.DataFrame({"text": read_text(path).splitlines()}, {"text": pl.String}).with_row_index("line", 1)
+    lines = lines.filter(~pl.col("text").str.contains(_NOT_A_CALL))
+    rows = lines.with_columns(pl.col("text").str.extract_groups(f"(?i){_CALL}").alias("call")).unnest("call")
+    if 2 * rows["id"].count() <= len(rows):
+        raise InputError(
+            f"{path} is not a genotype file that genorisk knows. It reads .bed, .pgen, .ped, .vcf, .vcf.gz, .bcf and "
+            ".bgen files, and downloads from 23andMe, AncestryDNA, MyHeritage and FamilyTreeDNA."
+        )
+    rows = rows.with_columns(pl.col("first", "second").str.to_uppercase())
+    autosomal = pl.col("chrom").str.contains(r"^(?i:chr)?(1?[1-9]|10|2[0-2])$")
+    bad = rows.filter(pl.col("id").is_null() | (autosomal & (pl.col("second") == "") & (pl.col("first") != "-")))
+    if len(bad):
+        raise InputError(
+            f"{path}, line {bad['line'][0]}: {bad['text'][0][:60]!r} is not an ID, a chromosome, a position and a "
+            "genotype. The file may be cut off: download it again."
+        )
+    called = rows.filter(~pl.col("first").is_in(["0", "-"]), ~pl.col("second").is_in(["0", "-"]))
+    if len(called) < len(rows):
+        ledger.note(f"{len(rows) - len(called):,} of the {len(rows):,} variants in {path.name} have no call.")
+    if not len(called):
+        raise InputError(f"{path} holds no genotypes: every call is missing.")
+    mixed = (called["second"] != "") & (called["second"] != called["first"])
+    other = pl.when(mixed).then("second").otherwise(pl.lit(UNKNOWN_ALLELE))
+    variants = called.select(
+        "chrom", pl.col("pos").cast(pl.Int64, strict=False).fill_null(0), "id", allele="first", other=other
+    )
+    name = re.sub(r"(\.(txt|csv|tsv|gz|zip))+$", "", path.name, flags=re.IGNORECASE)
+    sources = Stored.pieces(2 - mixed.to_numpy()[:, None])
+    return Genotypes(standardise(variants), people_table(pl.DataFrame({"iid": [name]})), sources)

@@ -1,0 +1,207 @@
+"""Decoding files once, on worker processes, into scratch files that are then read as fast as a .bed."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from genorisk import parallel
+from genorisk.errors import InputError
+from genorisk.formats.records import UNUSABLE, Encoded, Piece, Plan, Record, Wanted
+from genorisk.formats.variant_names import VARIANT_SCHEMA, physical_name, standardise
+from genorisk.genotypes import Genotypes, Unread
+from genorisk.genotypes.dosages import Calls, Dosages
+from genorisk.genotypes.stored import OutOfRange, Stored
+from genorisk.ledger import Ledger
+from genorisk.options.base import Running
+from genorisk.options.cohort import Reading
+
+_CALLS_PER_BATCH = 1 << 18
+_WORTH_PROCESSES = 1e8  # Calls. Starting the workers takes about as long as decoding this many.
+_PIECES_PER_WORKER = 4
+_BYTES_PER_WORKER = 256 << 20
+
+
+@dataclass(frozen=True)
+class ScratchSource:
+    """`Stored` genotypes in two files. `folder` removes them once no source refers to it."""
+
+    stem: Path
+    n_people: int
+    fractional: np.ndarray
+    folder: Any = None
+    order: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.fractional)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"folder": None}
+
+    def read(self, rows: np.ndarray) -> Calls:
+        def mapped(suffix: str, dtype: type, shape: tuple[int, int]) -> np.ndarray:
+            return (
+                np.memmap(self.stem.with_suffix(suffix), dtype, "r", shape=shape)
+                if shape[0]
+                else np.empty(shape, dtype)
+            )
+
+        n_fractional = np.count_nonzero(self.fractional)
+        packed = mapped(".calls", np.uint8, (len(self) - int(n_fractional), -(-self.n_people // 4)))
+        units = mapped(".dosages", np.uint16, (int(n_fractional), self.n_people))
+        return Stored(packed, units, self.fractional, self.order).read(rows)
+
+    def reordered(self, order: np.ndarray) -> Self:
+        return replace(self, order=order)
+
+
+@dataclass
+class _Decoded:
+    """What a piece held. `passed_over` counts what it yielded in place of records."""
+
+    rows: list[tuple[Any, ...]] = field(default_factory=list)
+    fractional: list[np.ndarray] = field(default_factory=list)
+    estimated: list[np.ndarray] = field(default_factory=list)
+    passed_over: Counter[str] = field(default_factory=Counter)
+
+
+def convert(
+    files: Sequence[Encoded], wanted: Wanted | None, by_index: bool, options: Reading, ledger: Ledger
+) -> list[Genotypes]:
+    """Each file's wanted variants, or all of them."""
+    workers = _workers(options)
+    parts = -(-_PIECES_PER_WORKER * workers // len(files)) if workers > 1 else 1
+    plans = [file.plan(wanted, by_index, parts) for file in files]
+    if options.scratch:
+        options.scratch.mkdir(parents=True, exist_ok=True)
+    folder = tempfile.TemporaryDirectory(prefix="genorisk-", dir=options.scratch, ignore_cleanup_errors=True)
+    jobs = [
+        [
+            (piece, file.path, len(file.people), Path(folder.name, f"{f}-{p}"), options.min_info is not None)
+            for p, piece in enumerate(plan.pieces)
+        ]
+        for f, (file, plan) in enumerate(zip(files, plans, strict=True))
+    ]
+    worth = sum(plan.calls for plan in plans) > _WORTH_PROCESSES
+    try:
+        done = iter(list(_run([job for part in jobs for job in part], workers if worth else 1)))
+        return [
+            _assemble(file, plan, {job[3]: next(done) for job in part}, folder, wanted, options, ledger)
+            for file, plan, part in zip(files, plans, jobs, strict=True)
+        ]
+    except BaseException:
+        folder.cleanup()
+        raise
+
+
+def _workers(options: Reading) -> int:
+    running = options if isinstance(options, Running) else Running()
+    workers = running.threads or parallel.available_cores()
+    return max(1, min(workers, running.memory // _BYTES_PER_WORKER)) if running.memory else workers
+
+
+def _run(jobs: list[tuple[Any, ...]], workers: int) -> Iterator[_Decoded]:
+    if min(workers, len(jobs)) <= 1:
+        yield from (_decode(*job) for job in parallel.track(jobs, "Reading genotypes"))
+        return
+    # The libraries hold the GIL. Unlike multiprocessing's, these workers neither fork nor rerun the user's script.
+    from loky import BrokenProcessPool, ProcessPoolExecutor
+
+    single = {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
+    pool = ProcessPoolExecutor(min(workers, len(jobs)), env=single)
+    try:
+        for future in parallel.track([pool.submit(_decode, *job) for job in jobs], "Reading genotypes"):
+            yield future.result()
+    except BrokenProcessPool:
+        raise InputError(
+            f"A process died while reading {jobs[0][1]}. The file may be corrupt, or memory short: try --threads 1."
+        ) from None
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _decode(piece: Piece, path: Path, n_people: int, stem: Path, estimate_quality: bool) -> _Decoded:
+    decoded, batch = _Decoded(), np.empty((max(1, _CALLS_PER_BATCH // n_people), n_people), np.float32)
+    with stem.with_suffix(".calls").open("wb") as calls, stem.with_suffix(".dosages").open("wb") as dosages:
+
+        def store(size: int) -> None:
+            try:
+                stored = Stored.of(batch[:size])
+            except OutOfRange as error:
+                chrom, position = decoded.rows[error.row - size][:2]
+                raise InputError(
+                    f"{path} has a dosage of {error.value:g} at {chrom}:{position}. A dosage must be from 0 to 2, and "
+                    "that of a haploid call from 0 to 1. Correct the file, or remove that variant."
+                ) from None
+            calls.write(stored.packed.ravel().data)
+            dosages.write(stored.units.ravel().data)
+            decoded.fractional.append(stored.fractional)
+            if estimate_quality:
+                decoded.estimated.append(_estimated_quality(stored))
+
+        size = 0
+        for record in piece():
+            if not isinstance(record, Record):
+                decoded.passed_over[record] += 1
+                continue
+            decoded.rows.append(record[:-1])
+            batch[size] = record.copies
+            if (size := size + 1) == len(batch):
+                store(size)
+                size = 0
+        store(size)
+    return decoded
+
+
+def _estimated_quality(stored: Stored) -> np.ndarray:
+    """MaCH's r²: the dosages' variance over that of known genotypes. Whole calls have 1."""
+    quality, copies = np.ones(len(stored)), Dosages(stored.units).copies()
+    if len(copies):
+        mean = np.nanmean(copies, axis=1)
+        quality[stored.fractional] = np.nanvar(copies, axis=1) / (mean * (1 - mean / 2))
+    return quality
+
+
+def _assemble(
+    file: Encoded,
+    plan: Plan,
+    pieces: dict[Path, _Decoded],
+    folder: Any,
+    wanted: Wanted | None,
+    options: Reading,
+    ledger: Ledger,
+) -> Genotypes:
+    rows = [row for piece in pieces.values() for row in piece.rows]
+    table = pl.DataFrame(rows, VARIANT_SCHEMA | {"quality": pl.Float64()}, orient="row")
+    passed_over = sum((piece.passed_over for piece in pieces.values()), Counter[str]())
+    unusable = {reason: count for reason, count in passed_over.items() if reason in UNUSABLE}
+    for reason, count in unusable.items():
+        ledger.caution(f"{count:,} records of {file.path.name} were left out: {reason}.")
+    unread = None
+    if wanted:
+        skipped = Counter({name: count for name, count in passed_over.items() if name not in unusable})
+        unread = Unread(skipped.total(), frozenset(map(physical_name, skipped)))
+        if plan.whole:
+            unread = Unread(max(plan.whole.count - len(table), 0), plan.whole.chromosomes)
+    elif plan.whole and len(table) + passed_over.total() < plan.whole.count:
+        raise InputError(f"{file.path} holds fewer records than its index lists. Index it again, or copy it again.")
+    elif not len(table):
+        raise InputError(f"{file.path} holds no genotypes. Give a file with at least one called variant.")
+    sources = [
+        ScratchSource(stem, len(file.people), np.concatenate(piece.fractional), folder)
+        for stem, piece in pieces.items()
+    ]
+    poor = None
+    if options.min_info is not None:
+        estimated = np.concatenate([[], *(part for piece in pieces.values() for part in piece.estimated)])
+        stated = table["quality"].to_numpy()
+        poor = np.where(np.isnan(stated), estimated, stated) < options.min_info - 1e-6  # Files keep float32.
+        if guessed := (np.isnan(stated) & (estimated != 1)).sum():
+            ledger.note(f"{file.path.name} states no imputation quality for {guessed:,} variants, so it was estimated.")
+    has_dosages = any(source.fractional.any() for source in sources)
+    return Genotypes(standardise(table.drop("quality")), file.people, sources, has_dosages, poor, unread)

@@ -1,0 +1,26 @@
+"""Data that a Python caller gives where a command line would name a file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+if TYPE_CHECKING:
+    _SystemPath = Path
+else:
+    _SystemPath = type(Path())  # Before Python 3.12, only this can be subclassed.
+
+
+class Held(_SystemPath):
+    """Passes for a path, so that messages and records have a name for it. Readers take its `content` instead."""
+
+    content: Any
+
+    @classmethod
+    def of(cls, content: Any) -> Self:
+        held = cls(f"<{type(content).__name__}>")
+        held.content = content
+        return held
+
+
+def is_table(value: Any) -> bool:
+    """A pandas or Polars table, told without importing either."""
+    return hasattr(value, "columns") and hasattr(value, "shape")

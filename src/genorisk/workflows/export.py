@@ -1,0 +1,66 @@
+"""`export`: write a model's weights for other tools."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from genorisk.formats import model_file, score_export
+from genorisk.formats.outputs import new_files
+from genorisk.ledger import Ledger
+from genorisk.model import RiskModel
+from genorisk.options.export import ExportOptions
+from genorisk.workflows.job import PathLike, as_out, running
+
+
+@dataclass(frozen=True, repr=False)
+class ExportResult:
+    """`table` is what the file holds. genorisk's score is the weighted sum less `constant`."""
+
+    table: pl.DataFrame
+    constant: float
+    ledger: Ledger
+    out: Path | None
+
+    def summary(self) -> str:
+        lines = [
+            f"Exported {len(self.table):,} variants. genorisk's score is their weighted sum minus {self.constant!r}.",
+            *self.ledger.notes,
+            *(f"Caution: {text}" for text in self.ledger.cautions),
+        ]
+        return "\n".join(lines + [f"Results are in {self.out}"] * bool(self.out))
+
+    def __repr__(self) -> str:
+        return f"{self.summary()}\n{self.table}"
+
+
+def export(model: RiskModel | PathLike, *, out: PathLike | None = None, **options: Any) -> ExportResult:
+    """Write the genetic weights as a PGS Catalog file, a PLINK score file or a plain table; gzipped if `out` ends .gz.
+
+    Options are those of `genorisk export --help`. Without `out`, nothing is written.
+    """
+    out, chosen, ledger, inputs = as_out(out), ExportOptions.of(options), Ledger(), []
+    if not isinstance(model, RiskModel):
+        inputs.append(model_file.model_path(Path(model).expanduser()))
+        model = model_file.load_model(inputs[0])
+    header = ""
+    if chosen.format == "pgs":
+        table, header = score_export.as_pgs(model), score_export.pgs_header(model, chosen.name, chosen.build)
+        if chosen.build is None:
+            ledger.caution("The genome build is written as not reported. State it with --build.")
+    elif chosen.format == "plink":
+        table = score_export.as_plink(model, ledger)
+        ledger.note(f"Use it as: plink2 --score {out.name if out else 'FILE'} header cols=+scoresums")
+    else:
+        table = score_export.as_tsv(model)
+    if model.covariates:
+        names = ", ".join(covariate.name for covariate in model.covariates)
+        ledger.caution(f"The weights were fitted beside {names}. Those predictors are not in the file.")
+    claim: Any = nullcontext([]) if out is None else new_files([out], chosen.force, inputs, score_export.is_export)
+    with running(chosen), claim as files:
+        for file in files:
+            text = header + table.write_csv(separator="\t", quote_style="never")
+            score_export.write_export(text, file, compressed=str(out).endswith(".gz"))
+    return ExportResult(table, model.mean_sum, ledger, out)

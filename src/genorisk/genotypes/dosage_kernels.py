@@ -14,12 +14,12 @@ _ROUNDING = 0.02  # Probabilities written with two decimals can add up to this m
 def quantise(copies: np.ndarray, units: np.ndarray, calls: np.ndarray, kinds: np.ndarray) -> None:
     """From float32 copies, with NaN or −9 for missing. `calls` (3 for missing) hold for rows whose kind is `WHOLE`."""
     for variant in range(len(copies)):
-        fraction, stray = np.int32(0), np.bool_(False)
+        fraction, stray = np.int32(0), np.int32(0)
         for i in range(copies.shape[1]):
             value = copies[variant, i]
             missing = (value != value) | (value == np.float32(-9))
             value = np.float32(0) if missing else value
-            stray |= abs(value - np.float32(1)) > np.float32(1 + _ROUNDING)
+            stray = np.int32(stray | (abs(value - np.float32(1)) > np.float32(1 + _ROUNDING)))
             value = min(max(value, np.float32(0)), np.float32(2))
             unit = np.int32(value * np.float32(UNITS_PER_ALLELE) + np.float32(0.5))
             fraction = np.int32(fraction | unit)

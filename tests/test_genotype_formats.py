@@ -253,6 +253,12 @@ def test_dosages_stay_dosages_in_scan_fit_and_scoring(folder, imputed, tmp_path)
         np.testing.assert_allclose(scores(result.model, file), expected, atol=2e-4)
 
 
+@pytest.mark.parametrize("options", [{"top": "all"}, {"method": "bayes", "top": None}, {"method": "glm"}, {"fill": "window"}])
+def test_other_methods_fit_dosages(folder, imputed, options):
+    ours, exact = (train(folder, path, **options).metrics["test"]["auc"] for path in (imputed[0], folder / "plain.bed"))
+    assert abs(ours - exact) < 0.04 < exact - 0.6
+
+
 def test_the_filter_on_imputation_quality(folder, imputed, tmp_path):
     records = ["1 1 a A G R2=0.9 DS 0.5 1", "1 2 b A G DR2=0.29 DS 2 1", "1 3 c A G INFO=0.3 DS 0.25 0"]
     path = write_vcf(tmp_path / "a.vcf", "xy", [*records, "1 4 d A G . DS 0.9 1.1"])

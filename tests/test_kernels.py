@@ -8,8 +8,9 @@ from scipy import stats
 
 from genorisk.cohort import exact_tests
 from genorisk.cohort.kinship import connected
-from genorisk.genotypes import ABSENT, DOSE, SQUARE, Groups, HardCalls, PersonWeights
+from genorisk.genotypes import ABSENT, DOSE, SQUARE, Dosages, Groups, HardCalls, PersonWeights
 from genorisk.genotypes.levels import deviations, hard_calls
+from genorisk.genotypes.stored import Stored
 
 shapes = given(
     variants=st.integers(1, 70),
@@ -56,6 +57,35 @@ def test_dense_columns(variants, people, seed):
     assert np.array_equal(hard_calls(block.take_people(chosen).levels(np.arange(len(chosen)))), calls[:, chosen])
     expected = np.where(calls == 3, 0, calls - 2 * frequency[:, None])[:, chosen]
     np.testing.assert_allclose(deviations(block.levels(chosen), frequency), expected, atol=1e-6)
+
+
+@shapes
+def test_whole_dosages_behave_as_hard_calls(variants, people, seed):
+    random, _, hard = draw(variants, people, seed)
+    soft, groups = Dosages.of(hard), Groups(random.random((3, people)) < 0.5)
+    values = random.integers(-(2**40), 2**40, (variants, 4, 2)).astype(float)
+    assert np.array_equal(soft.counts(groups), hard.counts(groups))
+    assert np.array_equal(soft.sum_over_variants(values), hard.sum_over_variants(values))
+    assert np.array_equal(soft.levels(np.arange(people)), hard.levels(np.arange(people)))
+
+
+@shapes
+def test_fractional_dosages(variants, people, seed):
+    random, calls, _ = draw(variants, people, seed)
+    dose = np.where(random.random((variants, 1)) < 0.7, random.integers(0, 2049, calls.shape) / 1024, calls % 3)
+    dose[calls == 3] = np.nan
+    block, known = Dosages.of(Stored.of(dose).read(np.arange(variants))), np.nan_to_num(dose)
+    np.testing.assert_array_equal(block.copies(), dose)
+    counts = block.counts(Groups(np.ones((1, people), bool)))[:, 0]
+    assert counts.min() >= 0 and (counts.sum(axis=1) == people).all() and (counts[:, 3] == (calls == 3).sum(1)).all()
+    np.testing.assert_allclose(counts @ DOSE, known.sum(axis=1), atol=0.51)
+    columns = random.normal(size=(people, 2))
+    expected = np.hstack([part @ columns for part in (known, known**2, calls == 3)])
+    weights = PersonWeights.of((DOSE, columns), (SQUARE, columns), (ABSENT, columns))
+    np.testing.assert_allclose(block.sum_over_people(weights), expected, atol=3e-5 * people**0.5)
+    values = random.normal(size=(variants, 4, 1))
+    each = [np.nan_to_num(np.interp(d, range(3), v[:3, 0]), nan=v[3, 0]) for d, v in zip(dose, values, strict=True)]
+    np.testing.assert_allclose(block.sum_over_variants(values)[:, 0], np.sum(each, axis=0), atol=1e-12)
 
 
 @given(st.lists(st.integers(0, 400), min_size=4, max_size=4))

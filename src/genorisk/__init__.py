@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from genorisk.formats.arrays import from_arrays
     from genorisk.model import RiskModel
     from genorisk.workflows.demo import demo
+    from genorisk.workflows.estimator import RiskClassifier as RiskClassifier
     from genorisk.workflows.export import export
     from genorisk.workflows.predict import load_model, predict
     from genorisk.workflows.qc import qc
@@ -34,12 +35,13 @@ __all__ = [
     "validate",
 ]
 
-_ELSEWHERE = {"RiskModel": "model", "from_arrays": "formats.arrays", "load_model": "workflows.predict"}
+# RiskClassifier is not in __all__, so that `import *` does not need scikit-learn.
+_ELSEWHERE = {"RiskClassifier": "workflows.estimator", "RiskModel": "model", "from_arrays": "formats.arrays", "load_model": "workflows.predict"}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `--help` and each command load only what they need."""
-    if name not in __all__:
+    if name not in (*__all__, *_ELSEWHERE):
         raise AttributeError(f"module 'genorisk' has no attribute {name!r}")
     return getattr(import_module(f"genorisk.{_ELSEWHERE.get(name, f'workflows.{name}')}"), name)
 

@@ -47,7 +47,11 @@ def _prepare() -> None:
         return
     read_bim(Path(f"{CROHN.prefix}.bim"))[::2].select("id").write_csv(WORK / "formats.ids", include_header=False)
     source = ["plink2", "--bfile", CROHN.prefix, "--extract", "formats.ids", "--threads", THREADS, "--out", "formats"]
-    for made in (["--make-bed", "--freq"], ["--make-pgen"], *(["--export", *kind, "id-paste=iid"] for kind in _EXPORTS)):
+    for made in (
+        ["--make-bed", "--freq"],
+        ["--make-pgen"],
+        *(["--export", *kind, "id-paste=iid"] for kind in _EXPORTS),
+    ):
         measure(*source, *made)
     measure("tabix", "-f", "formats.vcf.gz")
     measure("bcftools", "index", "-f", "formats.bcf")

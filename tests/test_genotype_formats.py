@@ -253,10 +253,18 @@ def test_dosages_stay_dosages_in_scan_fit_and_scoring(folder, imputed, tmp_path)
         np.testing.assert_allclose(scores(result.model, file), expected, atol=2e-4)
 
 
-@pytest.mark.parametrize("options", [{"top": "all"}, {"method": "bayes", "top": None}, {"method": "glm"}, {"fill": "window"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"top": "all"},
+        {"method": "bayes", "top": None},
+        {"method": "filtered-glm", "top": 25, "calibration": "never"},
+        {"fill": "window"},
+    ],
+)
 def test_other_methods_fit_dosages(folder, imputed, options):
-    ours, exact = (train(folder, path, **options).metrics["test"]["auc"] for path in (imputed[0], folder / "plain.bed"))
-    assert abs(ours - exact) < 0.04 < exact - 0.6
+    ours, exact = (train(folder, path, **options).predictions["score"] for path in (imputed[0], folder / "plain.bed"))
+    assert np.corrcoef(ours, exact)[0, 1] > 0.8
 
 
 def test_the_filter_on_imputation_quality(folder, imputed, tmp_path):

@@ -45,13 +45,13 @@ def test_data_in_memory_give_the_model_that_files_give(from_files, kind, pheno, 
     assert result.model.variants["id", "weight"].equals(from_files.model.variants["id", "weight"])
     assert result.model.terms == from_files.model.terms
     test = from_files.predictions["split"] == "test"
-    ours = genorisk.predict(tmp_path / "run", genotypes, covar=pheno).scores["study_probability"]
+    ours = genorisk.predict(tmp_path / "run", genotypes, covar=pheno, min_coverage=0).scores["study_probability"]
     np.testing.assert_allclose(ours.filter(test), from_files.predictions["study_probability"].filter(test), atol=1e-12)
 
 
-def test_a_bare_array_and_a_status():
-    result = genorisk.train(genorisk.from_arrays(COPIES, status=DATA.status == 1), **PLAIN)
-    assert result.metrics["test"]["auc"] > 0.6
+def test_a_bare_array_and_a_status(tmp_path):
+    result = genorisk.train(genorisk.from_arrays(COPIES, people=PEOPLE, status=DATA.status == 1), **PLAIN)
+    assert result.metrics["test"] == genorisk.train(DATA.write(tmp_path / "case"), **PLAIN).metrics["test"]
     assert genorisk.predict(result.model, COPIES[:3]).scores["IID"].to_list() == ["person1", "person2", "person3"]
     with pytest.raises(InputError, match="No ID in"):  # Tables are never joined on position.
         genorisk.train(COPIES, pheno=FRAME.reset_index(drop=True), trait="status")
@@ -96,7 +96,7 @@ def test_the_estimator_is_train_on_everyone():
     model = genorisk.train(genotypes, covar=covar, **options).model
     weights = dict(model.variants.select("id", "weight").rows())
     assert estimator.coef_[0].tolist() == [weights.get(name, 0) for name in table] and len(weights) > 5
-    expected = genorisk.predict(model, genotypes, covar=covar).scores["study_probability"]
+    expected = genorisk.predict(model, genotypes, covar=covar, min_coverage=0).scores["study_probability"]
     np.testing.assert_allclose(estimator.predict_proba(table)[:, 1], expected, atol=1e-12)
 
 

@@ -36,7 +36,12 @@ __all__ = [
 ]
 
 # RiskClassifier is not in __all__, so that `import *` does not need scikit-learn.
-_ELSEWHERE = {"RiskClassifier": "workflows.estimator", "RiskModel": "model", "from_arrays": "formats.arrays", "load_model": "workflows.predict"}
+_ELSEWHERE = {
+    "RiskClassifier": "workflows.estimator",
+    "RiskModel": "model",
+    "from_arrays": "formats.arrays",
+    "load_model": "workflows.predict",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -192,7 +192,7 @@ def test_other_mistakes(chip, tmp_path, command):
     (tmp_path / "short.map").write_text("".join(chip.map.read_text().splitlines(keepends=True)[:50]))
     for words, message in [
         (["--reference", as_pgen(chip.panel, tmp_path, phased=False)], "is not phased"),
-        (["--reference", chip.pheno], "is not a VCF, BCF or .pgen"),
+        (["--reference", chip.pheno], "is not a VCF or BCF"),
         (["--reference", tmp_path / "none*.bcf"], "Cannot find the panel"),
         (["--reference", chip.panel, "--map", tmp_path / "short.map"], "lacks chromosome 2"),
         (["--reference", chip.panel, "--map", chip.pheno], "is not a genetic map"),

@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
+from genorisk.formats.vcf import VcfFile
+from genorisk.ledger import Ledger
 
 Site = tuple[str, int, str, str, list[str]]  # Chromosome, position, ID, REF and ALTs, as the file spells them.
 # A record's number in the file; its alleles, two for each person and negative if missing; and who is phased.
@@ -47,8 +49,8 @@ class VcfPanel:
         return cyvcf2.VCF(str(self.path.absolute()), lazy=True, **options)
 
     def n_people(self) -> int:
-        with _reading(self.path):
-            return len(self._open().samples)
+        """Refuses a file that is cut off."""
+        return len(VcfFile(self.path, Ledger()).people)
 
     def sites(self) -> Iterator[Site]:
         with _reading(self.path):

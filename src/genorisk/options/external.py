@@ -2,32 +2,30 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from genorisk.errors import InputError
-from genorisk.options.base import Options, Reporting, Running, option
-from genorisk.options.cohort import CohortOptions
-from genorisk.options.values import path, whole
-
-
-@dataclass(frozen=True, kw_only=True)
-class Reference(Options):
-    """Imputation"""
-
-    reference: Path | None = option(None, path, "PANEL", "Phased VCF, BCF or .pgen; or a quoted pattern, 'chr*.bcf'.")
-    map: Path | None = option(None, path, "FILE", "The panel's genetic map, or a pattern. Default: 1 cM per megabase.")
-
-    def __post_init__(self) -> None:
-        if self.map and not self.reference:
-            raise InputError("--map is the genetic map of a panel. Give the panel too, with --reference.")
+from genorisk.options.base import Reporting, Running, option, switch
+from genorisk.options.cohort import CohortOptions, Reading
+from genorisk.options.scoring import Drawing, Population, Reference, Targeting
+from genorisk.options.values import list_of, number, path
 
 
 @dataclass(frozen=True, kw_only=True)
-class ValidateOptions(CohortOptions, Reporting):
+class ValidateOptions(CohortOptions, Targeting, Reference, Population, Reporting):
     """External validation"""
 
+    maf: float = option(0.0, number(0, 0.5), "X", "Treat variants with a lower minor allele frequency as untyped.")
+    training: tuple[Path, ...] = option(
+        (), list_of(path), "GENOTYPES", "The training genotypes, for a model that is not in its run folder."
+    )
+    training_remove: Path | None = option(None, path, "FILE", "People of --training who were not used.")
+    recalibrate: bool = switch("Also save the model with an intercept and a slope from this cohort.")
+    by: str | None = option(None, str, "COLUMN", "Also evaluate within each level of this column.")
+
+    def recorded(self) -> dict[str, Any]:
+        return super().recorded() | {"training": [file.name for file in self.training]}
+
 
 @dataclass(frozen=True, kw_only=True)
-class ImputeOptions(Reference, Running):
-    """Draws"""
-
-    seed: int = option(1, whole(0, 2**63 - 1), "N", "Seed of the random draws.")
+class ImputeOptions(Reading, Drawing, Running):
+    """Options of impute"""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from genorisk.errors import InputError
 from genorisk.options.base import Options, Running, option, switch
 from genorisk.options.cohort import Tables
 from genorisk.options.values import (
@@ -12,6 +13,7 @@ from genorisk.options.values import (
     path,
     prevalence,
     share,
+    whole,
 )
 
 
@@ -44,6 +46,25 @@ class Targeting(Matching):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Reference(Options):
+    """Imputation"""
+
+    reference: Path | None = option(None, path, "PANEL", "Phased VCF, BCF or .pgen; or a quoted pattern, 'chr*.bcf'.")
+    map: Path | None = option(None, path, "FILE", "The panel's genetic map, or a pattern. Default: 1 cM per megabase.")
+
+    def __post_init__(self) -> None:
+        if self.map and not self.reference:
+            raise InputError("--map is the genetic map of a panel. Give the panel too, with --reference.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drawing(Reference):
+    """Imputation's draws"""
+
+    seed: int = option(1, whole(0, 2**63 - 1), "N", "Seed of the draws, together with each person's own calls.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class WithScores(Options):
     """Published scores"""
 
@@ -59,5 +80,5 @@ class WithScores(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictOptions(Tables, Targeting, WithScores, Population, Running):
+class PredictOptions(Tables, Targeting, Drawing, WithScores, Population, Running):
     """Options of predict"""

@@ -1,5 +1,6 @@
-"""`demo`: the whole product on a simulated cohort, with no download."""
+"""`demo`: the whole product on simulated cohorts, with no download."""
 
+from pathlib import Path
 from typing import Any
 
 from genorisk.formats.outputs import MANIFEST
@@ -8,41 +9,56 @@ from genorisk.workflows.job import PathLike, as_out, folder_job
 from genorisk.workflows.predict import predict
 from genorisk.workflows.simulate import simulate
 from genorisk.workflows.train import TrainResult, train
+from genorisk.workflows.trainees import record_people
+from genorisk.workflows.validate import ValidateResult, validate
 
 _POPULATION = {
-    "variants": 30_000,
-    "causal": 60,
+    "variants": 40_000,
+    "founders": 10,
+    "causal": 30,
     "heritability": 0.35,
     "covariates": 2,
     "missing": 0.005,
     "populations": 2,
+    "confounding": 0.03,
 }
 
 
-def demo(*, out: PathLike = "genorisk-demo", **options: Any) -> TrainResult:
-    """Simulate a cohort with relatives and two ancestries, train on it, and score newcomers."""
-    chosen, out = Running.of(options), as_out(out) or "."
+class DemoResult(TrainResult):
+    """The result of `train`, with the `validation` of its model on another chip."""
+
+    validation: ValidateResult
+
+    def summary(self) -> str:
+        lines = ["On another chip, with imputation:", *self.validation.verdict()]
+        return "\n".join([super().summary(), "", *lines, f"Results are in {self.validation.out}"])
+
+
+def demo(*, out: PathLike = "genorisk-demo", **options: Any) -> DemoResult:
+    """Simulate a cohort with relatives and two ancestries, train, score newcomers, and validate on another chip."""
+    chosen, final = Running.of(options), as_out(out) or Path()
     shared: dict[str, Any] = {"threads": chosen.threads, "memory": chosen.memory, "quiet": chosen.quiet}
-    with folder_job(as_out(out), [], chosen) as folder:
+    with folder_job(final, [], chosen) as folder:
         assert folder is not None
-        simulation = _POPULATION | shared | {"confounding": 0.03}
-        cohort = simulate(
-            out=folder / "data/cohort", cases=2000, controls=3000, relatives=0.03, duplicates=0.004, **simulation
+        data, run, simulation = folder / "data", folder / "run", _POPULATION | shared
+        kin: dict[str, Any] = {"relatives": 0.03, "duplicates": 0.004}
+        cohort = simulate(out=data / "cohort", chip="a", cases=2000, controls=3000, **kin, **simulation)
+        newcomers = simulate(out=data / "newcomers", chip="a", people=200, draw=2, **simulation)
+        other = simulate(out=data / "other_chip", chip="b", cases=120, controls=180, draw=3, panel=150, **simulation)
+        study: dict[str, Any] = {"trait": "status", "covariates": "age,sex", "prevalence": 0.1, "by": "sex"}
+        # The paper's recipe. Its sparse model needs imputation in a few windows only, which keeps the demo short.
+        trained = train(
+            cohort.prefix, out=run, pheno=cohort.pheno, method="lasso", top="10,25,50,100", **study, **shared
         )
-        newcomers = simulate(out=folder / "data/newcomers", people=200, draw=2, **simulation)
-        study = {"trait": "status", "covariates": "age,sex", "prevalence": 0.1, "by": "sex"}
-        result = train(cohort.prefix, out=folder / "run", pheno=cohort.pheno, **study, **shared)
-        predict(
-            result.model,
-            newcomers.prefix,
-            out=folder / "newcomers.tsv",
-            covar=newcomers.pheno,
-            prevalence=0.1,
-            **shared,
-        )
-        (folder / "run" / MANIFEST).unlink()
-        for path in list((folder / "run").iterdir()):
+        predict(run, newcomers.prefix, out=folder / "newcomers.tsv", covar=newcomers.pheno, prevalence=0.1, **shared)
+        panel: dict[str, Any] = {"reference": other.panel, "map": other.map}
+        validation = validate(run, other.prefix, out=folder / "validation", covar=other.pheno, **panel, **shared)
+        for part in (run, folder / "validation"):
+            (part / MANIFEST).unlink()
+        for path in list(run.iterdir()):
             path.rename(folder / path.name)
-        (folder / "run").rmdir()
-    result.out = as_out(out)
+        run.rmdir()
+        record_people(trained.study.cohort, [final / "data/cohort.bed"], trained.study.options, folder, final)
+    result = DemoResult(trained.study, [cohort.prefix], final)
+    result.validation, validation.out = validation, final / "validation"
     return result

@@ -53,7 +53,7 @@ def impute(*genotypes: Paths, out: PathLike, **options: Any) -> ImputeResult:
         raise InputError(f"impute writes a VCF, so --out must end in .vcf or .vcf.gz, unlike {out}.")
     inputs = [*files_of(paths), *chosen.files(), *panel.files_of(chosen.reference, chosen.map)]
     with running(chosen), new_files([path], chosen.force, inputs, vcf_out.holds_dosages) as (file,):
-        target = open_genotypes(paths, ledger)
+        target = open_genotypes(paths, ledger, chosen)
         contigs, blocks = _fill(target, chosen, ledger)
         written, counts = [], np.zeros(2, int)
 

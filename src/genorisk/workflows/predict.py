@@ -10,7 +10,7 @@ import polars as pl
 
 from genorisk.errors import InputError, examples
 from genorisk.formats import model_file
-from genorisk.formats.genotype_files import files_of
+from genorisk.formats.genotype_files import files_of, open_genotypes
 from genorisk.formats.outputs import new_files, starts_with
 from genorisk.formats.text import write_table
 from genorisk.ledger import Ledger
@@ -18,7 +18,9 @@ from genorisk.model import PublishedScore, RiskModel
 from genorisk.options.scoring import PredictOptions
 from genorisk.regression import expit
 from genorisk.transfer.scoring import Scored, apply_model
+from genorisk.transfer.uncertainty import drawn_log_odds, interval, mean_of, ten_draws
 from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, running
+from genorisk.workflows.reference import open_imputer, panel_files
 from genorisk.workflows.tables import TableFiles, chosen_people
 from genorisk.workflows.targets import Scorers, absent_sites, as_scorers, load_scorers, open_target
 
@@ -78,17 +80,26 @@ def predict(model: Scorers, *genotypes: Paths, out: PathLike | None = None, **op
     """
     paths, out, chosen = as_paths(genotypes), as_out(out), PredictOptions.of(options)
     given = [*as_scorers(model), *as_scorers(chosen.scores)]
-    inputs = [*files_of(paths), *chosen.files(), *(item for item in given if isinstance(item, Path))]
+    inputs = [
+        *files_of(paths),
+        *chosen.files(),
+        *panel_files(chosen),
+        *(item for item in given if isinstance(item, Path)),
+    ]
     with running(chosen), nullcontext([]) if out is None else _claim(out, chosen.force, inputs) as files:
         ledger = Ledger()
         scorers, absent = load_scorers(given, chosen, ledger), absent_sites(chosen)
         if chosen.prevalence is not None and not any(isinstance(item, RiskModel) for item in scorers.values()):
             raise InputError("A published score has no intercept, and so gives no risk. Leave out --prevalence.")
-        target = open_target(paths, list(scorers.values()), chosen, ledger)
+        if chosen.reference:  # Any typed variant may guide the imputation, so all are read.
+            target = open_genotypes(paths, ledger, chosen)
+        else:
+            target = open_target(paths, list(scorers.values()), chosen, ledger)
         wanted = chosen_people(target, chosen, np.full(target.n_people, -1), ledger)
+        imputer = open_imputer(target, list(scorers.values()), np.flatnonzero(wanted), chosen, chosen.seed, ledger)
         people, variants = {}, {}
         for name, scorer in scorers.items():
-            scored = apply_model(scorer, target, chosen.min_coverage, absent)
+            scored = apply_model(scorer, target, chosen.min_coverage, absent, imputer)
             if isinstance(scorer, RiskModel):
                 table = _covariates(scorer, scored, target.people, wanted, chosen, ledger)
                 columns = _columns(scorer, scored, table, wanted, chosen, ledger)
@@ -159,7 +170,14 @@ def _published_columns(
         ledger.caution(
             f"{score.name} lacks allele frequencies, so a missing call adds nothing. Mind the coverage column."
         )
-    return {"score": scored.score, "percentile": np.nan, "study_probability": np.nan, "coverage": scored.coverage}
+    columns = {"score": scored.score, "percentile": np.nan, "study_probability": np.nan, "coverage": scored.coverage}
+    return columns | _score_interval(scored)
+
+
+def _score_interval(scored: Scored) -> dict[str, np.ndarray]:
+    if scored.departures is None:
+        return {}
+    return dict(zip(("score_low", "score_high"), interval(scored.score + scored.departures), strict=True))
 
 
 def _columns(
@@ -178,14 +196,20 @@ def _columns(
             f"{(sparse & wanted).sum():,} people have less than {options.min_coverage:.0%} coverage, and so no "
             "probability."
         )
+    paths = drawn_log_odds(model, scored, log_odds)
+    draws = ten_draws(paths)
     columns: dict[str, Any] = {
         "score": scored.score,
         "percentile": model.control_scores.percentile(scored.score),
-        "study_probability": expit(log_odds),
+        "study_probability": mean_of(expit(draws)),
         "coverage": scored.coverage,
     }
     if options.prevalence is not None:
-        columns["risk"] = log_odds if table is None else model.risk_scale.risk(log_odds, options.prevalence, table)
+        risks = draws if table is None else [model.risk_scale.risk(draw, options.prevalence, table) for draw in draws]
+        columns["risk"] = mean_of(risks)
+    if scored.departures is not None:
+        low, high = map(expit, interval(paths))
+        columns |= _score_interval(scored) | {"study_probability_low": low, "study_probability_high": high}
     if model.axes and scored.coordinates is not None:
         unknown, unusual = np.isnan(scored.coordinates[:, 0]), model.axes.unusual(scored.coordinates)
         columns["score_adjusted"] = np.where(unknown, np.nan, model.adjusted(scored.score, scored.coordinates))

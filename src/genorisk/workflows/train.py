@@ -14,6 +14,7 @@ from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job
 from genorisk.workflows.loading import load_cohort
 from genorisk.workflows.result import Result
 from genorisk.workflows.targets import load_predictors
+from genorisk.workflows.trainees import record_people
 
 if TYPE_CHECKING:
     from genorisk.report.document import Document
@@ -50,8 +51,9 @@ def train(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> Tra
         published = load_predictors(chosen, ledger)
         cleaned = clean_people(cohort, chosen, held_out)
         result = TrainResult(train_and_test(cleaned, held_out, chosen, published), paths, out)
-        if folder:
+        if folder and out:
             save_model(result.model, folder / FILE_NAME)
+            record_people(cleaned.cohort, paths, chosen, folder, out)
             write_table(result.predictions, folder / "predictions.tsv")
             result.write_summaries(folder, not chosen.no_report)
     return result

@@ -8,12 +8,13 @@ import polars as pl
 
 from genorisk.errors import InputError
 from genorisk.genotypes import Genotypes
-from genorisk.genotypes.levels import MISSING, PER_ALLELE, hard_calls
+from genorisk.genotypes.levels import PER_ALLELE, hard_calls
 from genorisk.ledger import Ledger
 from genorisk.model import VARIANT_KEY
 from genorisk.transfer.imputation.hmm import NO_CALL
 from genorisk.transfer.imputation.panel import Panel
 from genorisk.transfer.matching import match_variants
+from genorisk.transfer.orientation import oriented_levels
 
 _LEAST_SHARED = 0.1  # Of the sites that could be shared. Two builds share about 3% by chance.
 _CALL_TOLERANCE = PER_ALLELE // 5  # A dosage further than this from a whole number is no call.
@@ -59,17 +60,8 @@ class Alignment:
         return np.ascontiguousarray(calls.T)
 
 
-def oriented_levels(target: Genotypes, rows: np.ndarray, swapped: np.ndarray, people: np.ndarray) -> np.ndarray:
-    """Levels of `rows` in any order, of the other allele where `swapped`, and missing for a row of -1."""
-    levels = np.full((len(rows), len(people)), MISSING, np.uint8)
-    distinct, place = np.unique(rows[rows >= 0], return_inverse=True)
-    levels[rows >= 0] = target.levels(distinct, people)[place]
-    levels[swapped] = 2 * PER_ALLELE - levels[swapped]  # Missing wraps round to itself.
-    return levels
-
-
-def align(panel: Panel, target: Genotypes, ledger: Ledger) -> Alignment:
-    """Refuses a panel that shares no chromosome with the target, or is on another build."""
+def align(panel: Panel, target: Genotypes, ledger: Ledger, failed: np.ndarray | None = None) -> Alignment:
+    """Refuses a panel on other chromosomes or another build. The target's `failed` variants give no calls."""
     chromosomes = target.variants["chrom"].filter(target.autosomal)
     if len(panel.lacks(chromosomes)) == chromosomes.n_unique():
         raise InputError(
@@ -103,6 +95,8 @@ def align(panel: Panel, target: Genotypes, ledger: Ledger) -> Alignment:
     rows, swapped = np.full(len(sites), -1), np.zeros(len(sites), bool)
     rows[found.source[first]], swapped[found.source[first]] = found.rows[first], found.swapped[first]
     kept = (rows >= 0) | sites["site"].is_in(in_place.implode()).to_numpy()
+    if (failed := target.poorly_imputed if failed is None else failed) is not None:
+        rows[failed[rows]] = -1
     ledger.note(
         f"The panel {panel.name} has {panel.n_haplotypes:,} haplotypes, and matches {len(first):,} of the "
         f"genotypes' {target.n_variants:,} variants."

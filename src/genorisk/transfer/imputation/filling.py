@@ -11,8 +11,9 @@ from genorisk.genotypes import Genotypes
 from genorisk.genotypes.levels import MISSING, PER_ALLELE
 from genorisk.genotypes.window import learn_windows, look_up, read_windows
 from genorisk.model import VARIANT_KEY
-from genorisk.transfer.imputation.alignment import Alignment, oriented_levels
+from genorisk.transfer.imputation.alignment import Alignment
 from genorisk.transfer.imputation.windows import impute_rows
+from genorisk.transfer.orientation import oriented_levels
 
 _CALLS_AT_ONCE = 1 << 21
 

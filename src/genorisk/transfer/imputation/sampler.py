@@ -12,9 +12,9 @@ from genorisk.jit import strict_kernel, strict_step
 from genorisk.transfer.imputation.hmm import NO_CALL, STATES, forward, trace
 from genorisk.transfer.imputation.states import choose_states, fill_keys
 
-DRAWS = 10  # Rounds that count. The first path of each is one joint imputation.
+_ROUNDS = 10  # Those that count. Paths are stored with the first of every round leading.
 _PATHS_PER_ROUND = 6
-PATHS = DRAWS * _PATHS_PER_ROUND
+PATHS = _ROUNDS * _PATHS_PER_ROUND
 _BURN_IN = 3
 # Jumps per centimorgan start here, and follow the person's own paths, so no population size is needed.
 _FIRST_RATE = 4.0
@@ -65,7 +65,7 @@ def sample_paths(
     for m in range(markers):
         slots[m, 0] = slots[m, 1] = carried[m, 0] = 0
         length += distance[m]
-    for turn in range(-_BURN_IN, DRAWS):
+    for turn in range(-_BURN_IN, _ROUNDS):
         key = mix(key, uint64(0))
         _update_guess(calls, carried, slots, key, guess)
         fill_keys(guess, guess_keys)
@@ -79,7 +79,7 @@ def sample_paths(
         for path in range(count - 1, -1, -1):
             jumps += trace(table, margins, jump, mix(key, uint64(markers + 1 + path)), slots)
             if turn >= 0:
-                column = uint64(2 * (path * DRAWS + turn))
+                column = uint64(2 * (path * _ROUNDS + turn))
                 for m in range(markers):
                     paths[m, column], paths[m, column + uint64(1)] = copied[m, slots[m, 0]], copied[m, slots[m, 1]]
         rate = (jumps / count + _PRIOR_JUMPS) / (2 * length + _PRIOR_JUMPS / _FIRST_RATE)
@@ -90,7 +90,7 @@ def sample_paths(
 def read_paths(
     paths: np.ndarray, rate: float, key: int, wanted: np.ndarray, flanks: np.ndarray, gaps: np.ndarray, out: np.ndarray
 ) -> None:
-    """`out` (variants, 3): over the paths, the sum of copies and of their squares; and the draws, two bits each.
+    """`out` (variants, 2 + PATHS / 4): the paths' sum of copies and of their squares; then the copies, four a byte.
 
     wanted: the panel's alleles (variants, haplotypes).
     flanks: (variants, 2), the markers either side, and `gaps` the centimorgans to them. Beyond
@@ -118,10 +118,11 @@ def read_paths(
             ahead, behind, stranger = paths[uint64(right), h], paths[uint64(left), h], strangers[h]
             jumped = ahead if places[h] >= takes_right else stranger
             sources[h] = behind if places[h] < keeps_left else jumped
-        total = squares = draws = 0
-        for path in range(PATHS):
-            copies = int(np.int64(wanted[v, sources[2 * path]] + wanted[v, sources[2 * path + 1]]))
-            total, squares = total + copies, squares + copies * copies
-            if path < DRAWS:
-                draws |= copies << 2 * path
-        out[v, 0], out[v, 1], out[v, 2] = total, squares, draws
+        total = squares = 0
+        for byte in range(PATHS // 4):
+            packed = 0
+            for h in range(8 * byte, 8 * byte + 8, 2):
+                copies = int(np.int64(wanted[v, sources[h]] + wanted[v, sources[h + 1]]))
+                total, squares, packed = total + copies, squares + copies * copies, packed >> 2 | copies << 6
+            out[v, 2 + byte] = packed
+        out[v, 0], out[v, 1] = total, squares

@@ -11,7 +11,7 @@ import numpy as np
 from genorisk import parallel
 from genorisk.transfer.imputation.alignment import Alignment
 from genorisk.transfer.imputation.hmm import STATES
-from genorisk.transfer.imputation.sampler import DRAWS, PATHS, read_paths, sample_paths
+from genorisk.transfer.imputation.sampler import PATHS, read_paths, sample_paths
 from genorisk.transfer.imputation.states import sort_panel
 
 FLANK = 40  # Typed markers either side of the wanted variants.
@@ -51,8 +51,10 @@ class Imputed:
         return (self._sums[:, :, 1] - self._sums[:, :, 0]).T / (2 * PATHS)
 
     def draws(self) -> Iterator[np.ndarray]:
-        """The joint imputations."""
-        return ((self._sums[:, :, 2].T >> 2 * draw) & 3 for draw in range(DRAWS))
+        """The joint imputations, one for each path."""
+        for byte in range(2, self._sums.shape[2]):
+            packed = np.ascontiguousarray(self._sums[:, :, byte].T)
+            yield from ((packed >> shift) & 3 for shift in (0, 2, 4, 6))
 
     def r2(self, dosage: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """Each variant's estimated r² in some people: the share of its variance that is no longer in doubt."""
@@ -108,12 +110,12 @@ def _impute_window(
     wanted_places: np.ndarray,
     seed: int,
 ) -> np.ndarray:
-    """(people, variants, 3), as `read_paths` gives them."""
+    """What `read_paths` gives, for each person."""
     alleles = np.ascontiguousarray(typed.T)
     keys, distance = sort_panel(alleles), np.diff(marker_places, prepend=marker_places[0])
     gaps = np.abs(marker_places[flanks] - wanted_places[:, None])
     gaps[flanks[:, 0] == flanks[:, 1], 1] = np.inf
-    sums = np.empty((len(calls), len(wanted), 3), np.int32)
+    sums = np.empty((len(calls), len(wanted), 2 + PATHS // 4), np.uint8)
     # The panel's part tells apart two windows in which a person happens to have the same calls.
     salt = zlib.crc32(typed[0].tobytes(), zlib.crc32(str(seed).encode()))
 

@@ -1,0 +1,82 @@
+"""`validate`: judge a model or a published score in another cohort."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from genorisk.errors import InputError
+from genorisk.formats import model_file
+from genorisk.formats.text import write_table
+from genorisk.formats.training_record import TrainingRecord, read_record
+from genorisk.ledger import Ledger
+from genorisk.model import RiskModel
+from genorisk.options.external import ValidateOptions
+from genorisk.options.held import Held
+from genorisk.report.validation_wording import validation_verdict
+from genorisk.studies.validation import Validation, validate_scorer
+from genorisk.workflows.external import load_external
+from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job
+from genorisk.workflows.reference import panel_files
+from genorisk.workflows.result import Result
+from genorisk.workflows.targets import Scorer, as_scorers, load_scorers
+from genorisk.workflows.trainees import find_trainees, record_people
+
+if TYPE_CHECKING:
+    from genorisk.report.document import Document
+
+
+class ValidateResult(Result):
+    """`metrics`, `predictions`, `variants` and the recalibrated `model` are what the files of those names hold."""
+
+    def __init__(self, study: Validation, record: TrainingRecord | None, inputs: list[str], out: Path | None) -> None:
+        self.study, self.out, self._record, self._inputs = study, out, record, inputs
+        self.metrics, self.predictions, self.variants = study.metrics, study.predictions, study.variants
+        self.model = study.recalibration.model if study.recalibration else None
+
+    def verdict(self) -> list[str]:
+        scorer, options = self.study.scorer, self.study.external.options
+        return validation_verdict(
+            self.metrics, bool(scorer.covariates if isinstance(scorer, RiskModel) else options.covariates)
+        )
+
+    def document(self) -> "Document":
+        from genorisk.report.validation import validation_report
+
+        training = self._record.characteristics if self._record else None
+        return validation_report(self.study, self.verdict(), training, self._inputs)
+
+
+def validate(
+    model: Scorer | PathLike, *genotypes: Paths, out: PathLike | None = None, **options: Any
+) -> ValidateResult:
+    """Test a model or a published score on a cohort that had no part in making it.
+
+    Options are those of `genorisk validate --help`, with underscores. Without `out`, nothing is written.
+    """
+    paths, out, chosen, given = as_paths(genotypes), as_out(out), ValidateOptions.of(options), as_scorers(model)
+    files = [item for item in given if isinstance(item, Path) and not isinstance(item, Held)]
+    with folder_job(out, [*paths, *files, *chosen.training, *panel_files(chosen)], chosen) as folder:
+        ledger = Ledger()
+        scorer = _only(load_scorers(given, chosen, ledger), chosen)
+        record = read_record(files[0]) if files and isinstance(scorer, RiskModel) else None
+        training, known = find_trainees(scorer, record, chosen)
+        external = load_external(paths, [scorer], training, chosen, ledger)
+        names = [path.name for path in (*(files or [Path("MODEL")]), *paths)]
+        result = ValidateResult(validate_scorer(scorer, external), record, names, out)
+        if folder and out:
+            write_table(result.predictions, folder / "predictions.tsv")
+            write_table(result.variants, folder / "variants.tsv")
+            if result.model:
+                model_file.save_model(result.model, folder / model_file.FILE_NAME)
+                if known:
+                    record_people(external.cohort, paths, chosen, folder, out, known)
+            result.write_summaries(folder, not chosen.no_report)
+    return result
+
+
+def _only(scorers: dict[str, Scorer], options: ValidateOptions) -> Scorer:
+    scorer, *others = scorers.values()
+    if others:
+        raise InputError(f"validate judges one model or score at a time, and was given {len(scorers)}. Give one.")
+    if options.recalibrate and not isinstance(scorer, RiskModel):
+        raise InputError("A published score has no intercept to recalibrate. Make it a model with train --scores.")
+    return scorer

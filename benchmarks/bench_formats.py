@@ -86,7 +86,7 @@ def _index_bgen(path: Path) -> None:
 
 
 def _peer(reading: list[str], *words: str) -> Timing:
-    return measure("plink2", *reading, "--threads", THREADS, *words, "--out", "formats-peer", repeats=3)
+    return measure("plink2", *reading, "--threads", THREADS, *words, "--out", "formats-peer")
 
 
 def _alone(job: str, ours: Timing, remark: str) -> None:
@@ -102,6 +102,20 @@ def bench_predict_formats() -> None:
         gap -= pl.read_csv(WORK / "formats-peer.sscore", separator="\t")["SCORE1_SUM"]
         remark = f"Scores within {np.ptp(gap.to_numpy()):.0e}, up to a constant"
         compare(f"`predict`, 1,000 weights, {name}", "`plink2 --score`", theirs, ours, remark)
+
+
+def bench_predict_ancestry() -> None:
+    """A model with ancestry axes needs their variants too, unless --no-ancestry."""
+    from genorisk import load_model
+    from genorisk.formats.model_file import save_model
+
+    _prepare()
+    genorisk("train", "formats.bed", *TRAINING, "--pcs", 2, "--out", "formats-axes", repeats=0)
+    model = replace(load_model(WORK / "formats-axes"), variants=load_model(WORK / "formats.genorisk").variants)
+    save_model(model, WORK / "formats-axes.genorisk")
+    for name in ("vcf", "bgen"):
+        ours = genorisk("predict", "formats-axes.genorisk", FORMATS[name][0], "--out", "formats-scores.tsv", repeats=1)
+        _alone(f"The same with the ancestry check, {name}", ours, f"Reads {len(model.axes.variants):,} more variants")
 
 
 def _convert(name: str) -> None:

@@ -1,5 +1,7 @@
 """BGEN 1.1 to 1.3, with its .sample file and its .bgi index."""
 
+import json
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property, partial
@@ -13,12 +15,20 @@ import polars as pl
 
 from genorisk.errors import InputError
 from genorisk.formats.plink import people_table
-from genorisk.formats.records import Piece, Plan, Record, Region, Sieve, Wanted, expected_copies, shares
+from genorisk.formats.records import Piece, Plan, Record, Sieve, Wanted, expected_copies, shares
 from genorisk.formats.text import read_text
 from genorisk.formats.variant_names import physical_name
 from genorisk.genotypes import Unread
 from genorisk.genotypes.alleles import NO_ID
 from genorisk.ledger import Ledger
+
+_BY_CHROMOSOME = (
+    "SELECT chromosome, COUNT(*), MAX(file_start_position + size_in_bytes) FROM Variant GROUP BY 1 ORDER BY 3"
+)
+_AT_POSITIONS = """
+    SELECT file_start_position, position FROM Variant
+    WHERE chromosome = ? AND position IN (SELECT value FROM json_each(?))
+"""
 
 
 class BgenFile:
@@ -48,10 +58,12 @@ class BgenFile:
         pieces: list[Piece]
         calls = len(self.people) * (min(len(wanted.places), self._count) if wanted else self._count)
         if wanted and by_index and self._chromosomes:
-            regions, positions = wanted.regions(self._chromosomes), wanted.positions
-            pieces = [
-                partial(_read_regions, self.path, regions[share], positions) for share in shares(len(regions), parts)
-            ]
+            places, found = wanted.places.partition_by("chrom", as_dict=True), []
+            for name in self._chromosomes:
+                if (ours := places.get((physical_name(name),))) is not None:
+                    found += self._query(_AT_POSITIONS, name, json.dumps(ours["pos"].to_list()))
+            found.sort()
+            pieces = [partial(_read_at, self.path, found[share]) for share in shares(len(found), parts)]
             return Plan(pieces, calls, Unread(self._count, frozenset(map(physical_name, self._chromosomes))))
         # Each piece must step over the variants before it, which is worth while only if it then decodes many.
         split = shares(self._count, parts if calls > len(self.people) * self._count / 10 else 1)
@@ -61,23 +73,27 @@ class BgenFile:
     @cached_property
     def _chromosomes(self) -> list[str] | None:
         """As the index lists them, if there is one that describes this very file."""
-        import sqlite3
-
         index = Path(f"{self.path}.bgi")
         if not index.is_file():
             return None
-        query = (
-            "SELECT chromosome, COUNT(*), MAX(file_start_position + size_in_bytes) FROM Variant GROUP BY 1 ORDER BY 3"
-        )
         try:
-            with closing(sqlite3.connect(f"{index.absolute().as_uri()}?mode=ro", uri=True)) as database:
-                rows = database.execute(query).fetchall()
-        except sqlite3.Error:
+            rows = self._query(_BY_CHROMOSOME)
+        except InputError:
             rows = []
         if rows and sum(row[1] for row in rows) == self._count and rows[-1][2] == self.path.stat().st_size:
             return [row[0] for row in rows]
         self._ledger.note(f"{index.name} does not fit its file, so it was not used. Index the file again.")
         return None
+
+    def _query(self, query: str, *values: str) -> list[Any]:
+        import sqlite3
+
+        index = Path(f"{self.path}.bgi")
+        try:
+            with closing(sqlite3.connect(f"{index.absolute().as_uri()}?mode=ro", uri=True)) as database:
+                return database.execute(query, values).fetchall()
+        except sqlite3.Error as error:
+            raise InputError(f"{index} is damaged ({error}). Index the file again.") from None
 
 
 def _read_sample(path: Path) -> pl.DataFrame:
@@ -138,14 +154,17 @@ def _read_through(path: Path, share: slice, sieve: Sieve | None) -> Iterator[Rec
             raise InputError(f"{path} is cut off: it has {found:,} bytes, and needs {needed:,}. Copy it again.")
 
 
-def _read_regions(path: Path, regions: Sequence[Region], positions: frozenset[int]) -> Iterator[Record | str]:
+def _read_at(path: Path, places: Sequence[tuple[int, int]]) -> Iterator[Record | str]:
+    """The variants at these file offsets, which should have these positions."""
     with _opened(path) as reader:
-        for chromosome, start, stop in regions:
-            for variant in reader.fetch(chromosome, start, stop):
-                if variant.chrom != chromosome or not start <= variant.pos <= stop:
-                    raise InputError(f"{path}.bgi is not the index of {path}. Index the file again.")
-                if variant.pos in positions:
-                    yield from _records(variant)
+        # The library's own look-ups first load every offset in the index. So make variants as its copies are made.
+        with warnings.catch_warnings(action="ignore"):
+            make, (stream, _, *layout) = next(reader).__reduce__()
+        for offset, position in places:
+            variant = make(stream, offset, *layout)
+            if variant.pos != position:
+                raise InputError(f"{path}.bgi is not the index of {path}. Index the file again.")
+            yield from _records(variant)
 
 
 def _records(variant: Any) -> Iterator[Record]:

@@ -68,7 +68,7 @@ class VcfFile:
             for share in shares(len(regions), parts)
         ]
         whole = Unread(count, frozenset(map(physical_name, chromosomes)))
-        return Plan(pieces, calls * min(1, 4 * len(wanted.places) / count) if wanted else calls, whole)
+        return Plan(pieces, calls * min(1, 2 * len(wanted.places) / count) if wanted else calls, whole)
 
     def omits_reference_sites(self, read: Genotypes) -> bool:
         """Whether the file comes from sequencing, or has a carrier at more sites in a row than chance allows."""

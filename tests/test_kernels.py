@@ -76,6 +76,10 @@ def test_fractional_dosages(variants, people, seed):
     dose[calls == 3] = np.nan
     block, known = Dosages.of(Stored.of(dose).read(np.arange(variants))), np.nan_to_num(dose)
     np.testing.assert_array_equal(block.copies(), dose)
+    everyone, whole = np.arange(people), (np.abs(known - known.round()) <= 0.1).mean(axis=1, keepdims=True) >= 0.9
+    assert np.array_equal(block.levels(everyone), np.nan_to_num(np.floor(dose * 127 + 0.5), nan=255))
+    nearest = np.where(whole & (calls != 3), np.floor(known + 0.5), 3)
+    assert np.array_equal(hard_calls(block.certain_calls().levels(everyone)), nearest)
     counts = block.counts(Groups(np.ones((1, people), bool)))[:, 0]
     assert counts.min() >= 0 and (counts.sum(axis=1) == people).all() and (counts[:, 3] == (calls == 3).sum(1)).all()
     np.testing.assert_allclose(counts @ DOSE, known.sum(axis=1), atol=0.51)

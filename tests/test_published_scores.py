@@ -172,14 +172,18 @@ def test_sites_that_a_sequencing_vcf_omits(predict, tmp_path):
     with pytest.raises(InputError, match="--absent reference, or --absent missing"):
         predict(lines, records, header)
     assert sums(predict(lines, records, header, absent="missing")) == [1.125]
-    assert sums(predict(lines, records, header, absent="reference")) == [1]
+    with pytest.raises(InputError, match="--ref-alleles"):  # One listed site says little about the others.
+        predict(lines, records, header, absent="reference")
     lines = [head, "_ 1 100 A G 1 0.5", "_ 1 200 C T 10 0.5", "_ 1 300 C T 100 0.5"]
     with pytest.raises(InputError, match="--ref-alleles"):
         predict(lines, records, header, absent="reference")
     sites = write_score(tmp_path / "s.pvar", "#CHROM POS ID REF ALT", "1 200 . C T", "1 300 . T C")
     assert sums(predict(lines, records, header, absent="reference", ref_alleles=sites)) == [21]
+    lines = [head, *(f"_ 1 {position} G A 1 0.5" for position in range(1, 40))]
+    records = [f"1 {position} . A G . GT 0/1" for position in range(1, 21)]
     with pytest.raises(InputError, match="--absent"):  # No header gives it away, but every site has a carrier.
-        predict([HEAD, *(f"_ 1 {p} G A 1" for p in range(1, 12))], [f"1 {p} . A G . GT 0/1" for p in range(1, 11)])
+        predict(lines, records)
+    assert sums(predict(lines, records, absent="reference")) == [20]
 
 
 def test_a_chain_file_carries_positions_and_strands(predict, tmp_path):

@@ -30,7 +30,8 @@ def open_download(path: Path, ledger: Ledger) -> Genotypes:
     if 2 * rows["id"].count() <= len(rows):
         raise InputError(
             f"{path} is not a genotype file that genorisk knows. It reads .bed, .pgen, .ped, .vcf, .vcf.gz, .bcf and "
-            ".bgen files, and downloads from 23andMe, AncestryDNA, MyHeritage and FamilyTreeDNA."
+            ".bgen files, and downloads from 23andMe, AncestryDNA, MyHeritage and FamilyTreeDNA. "
+            "Further published scores go in --scores."
         )
     rows = rows.with_columns(pl.col("first", "second").str.to_uppercase())
     autosomal = pl.col("chrom").str.contains(r"^(?i:chr)?(1?[1-9]|10|2[0-2])$")

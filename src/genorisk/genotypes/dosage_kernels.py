@@ -2,11 +2,15 @@
 
 import numpy as np
 
+from genorisk.genotypes.levels import MISSING, PER_ALLELE
 from genorisk.jit import kernel
 
-UNITS_PER_ALLELE = 16384
+_FRACTION_BITS = 14
+UNITS_PER_ALLELE = 1 << _FRACTION_BITS
 NO_DOSAGE = 65535
 WHOLE, FRACTIONAL, OUT_OF_RANGE = 0, 1, 2
+_NEARLY_WHOLE = UNITS_PER_ALLELE // 10
+_MOSTLY = 0.9
 _ROUNDING = 0.02  # Probabilities written with two decimals can add up to this much too much.
 
 
@@ -24,8 +28,33 @@ def quantise(copies: np.ndarray, units: np.ndarray, calls: np.ndarray, kinds: np
             unit = np.int32(value * np.float32(UNITS_PER_ALLELE) + np.float32(0.5))
             fraction = np.int32(fraction | unit)
             units[variant, i] = NO_DOSAGE if missing else unit
-            calls[variant, i] = 3 if missing else unit >> 14
+            calls[variant, i] = 3 if missing else unit >> _FRACTION_BITS
         kinds[variant] = OUT_OF_RANGE if stray else FRACTIONAL if fraction % UNITS_PER_ALLELE else WHOLE
+
+
+@kernel
+def nearest_calls(units: np.ndarray, calls: np.ndarray) -> None:
+    """Whole copies, with 3 for missing. A variant is missing throughout unless its dosages are mostly nearly whole."""
+    for variant in range(len(units)):
+        near = np.int32(0)
+        for i in range(units.shape[1]):
+            unit = np.int32(units[variant, i])
+            near = np.int32(near + ((unit + _NEARLY_WHOLE) & (UNITS_PER_ALLELE - 1) <= 2 * _NEARLY_WHOLE))
+            calls[variant, i] = 3 if unit == NO_DOSAGE else (unit + UNITS_PER_ALLELE // 2) >> _FRACTION_BITS
+        if near < _MOSTLY * units.shape[1]:
+            calls[variant] = 3
+
+
+@kernel
+def levels(units: np.ndarray, people: np.ndarray, out: np.ndarray) -> None:
+    """One byte per call, for the listed people."""
+    row = np.empty(units.shape[1], np.uint8)
+    for variant in range(len(units)):
+        for i in range(len(row)):
+            unit = np.int32(units[variant, i])
+            row[i] = MISSING if unit == NO_DOSAGE else (unit * PER_ALLELE + UNITS_PER_ALLELE // 2) >> _FRACTION_BITS
+        for i in range(len(people)):
+            out[variant, i] = row[people[i]]
 
 
 @kernel

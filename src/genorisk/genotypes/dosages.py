@@ -1,7 +1,6 @@
 """A block of dosages: expected numbers of the counted allele, which need not be whole."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Self
 
 import numpy as np
@@ -10,18 +9,9 @@ from genorisk.genotypes import dosage_kernels as kernels
 from genorisk.genotypes.block import Groups, PersonWeights
 from genorisk.genotypes.dosage_kernels import NO_DOSAGE, UNITS_PER_ALLELE
 from genorisk.genotypes.hardcalls import HardCalls
-from genorisk.genotypes.levels import MISSING, PER_ALLELE, hard_calls
+from genorisk.genotypes.levels import hard_calls
 
 _ROWS_AT_ONCE = 64
-_NEARLY_WHOLE = UNITS_PER_ALLELE // 10
-_MOSTLY = 0.9
-
-
-@cache
-def _level_of_units() -> np.ndarray:
-    levels = np.rint(np.minimum(np.arange(NO_DOSAGE + 1) / UNITS_PER_ALLELE, 2) * PER_ALLELE).astype(np.uint8)
-    levels[NO_DOSAGE] = MISSING
-    return levels
 
 
 class Dosages:
@@ -36,8 +26,8 @@ class Dosages:
     def of(cls, block: "HardCalls | Dosages") -> Self:
         if isinstance(block, Dosages):
             return cls(block.units)
-        units = np.array([0, UNITS_PER_ALLELE, 2 * UNITS_PER_ALLELE, NO_DOSAGE], np.uint16)
-        return cls(units[hard_calls(block.levels(np.arange(block.n_people)))])
+        calls = hard_calls(block.levels(np.arange(block.n_people)))
+        return cls(np.where(calls == 3, np.uint16(NO_DOSAGE), calls * np.uint16(UNITS_PER_ALLELE)))
 
     def __len__(self) -> int:
         return len(self.units)
@@ -62,9 +52,8 @@ class Dosages:
 
     def certain_calls(self) -> HardCalls:
         """The nearest calls of variants whose dosages are nearly all nearly whole; other variants are missing."""
-        distance = (self.units + np.uint16(_NEARLY_WHOLE)) % np.uint16(UNITS_PER_ALLELE)
-        calls = hard_calls(_level_of_units().take(self.units))
-        calls[(distance <= 2 * _NEARLY_WHOLE).mean(axis=1) < _MOSTLY] = 3
+        calls = np.empty(self.units.shape, np.uint8)
+        kernels.nearest_calls(self.units, calls)
         return HardCalls.from_calls(calls)
 
     def sum_over_people(self, weights: PersonWeights) -> np.ndarray:
@@ -81,7 +70,9 @@ class Dosages:
         return totals.T
 
     def levels(self, people: np.ndarray) -> np.ndarray:
-        return _level_of_units().take(self.units.take(people, axis=1))
+        out = np.empty((len(self), len(people)), np.uint8)
+        kernels.levels(self.units, people.astype(np.uint32), out)
+        return out
 
     def _products(self, columns: np.ndarray) -> np.ndarray:
         """(3, variants, k): is-missing, g and g², each times `columns`."""

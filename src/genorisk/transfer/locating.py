@@ -15,6 +15,7 @@ from genorisk.transfer.sites import siblings
 
 POORLY_IMPUTED = "imputation quality below --min-info"
 AS_REFERENCE = "matched, unlisted and so reference"
+_FEWEST_WITNESSES = 20  # Listed sites that must all count ALT before the unlisted ones are taken to as well.
 _ROWS_AT_ONCE = 256
 
 
@@ -89,10 +90,11 @@ def _absent_as_reference(
     covered = wanted.select(physical_chromosome(pl.col("chrom")).is_in(target.chromosomes) & (pl.col("pos") > 0))
     absent = (covered.to_series() & (match.outcome == ABSENT)).to_numpy()
     if alleles is None:
-        if match.outcome.str.contains("swapped").any() or placement.swapped.any():
+        counts_alt = not (match.outcome.str.contains("swapped").any() or placement.swapped.any())
+        if absent.any() and not (counts_alt and len(placement.source) >= _FEWEST_WITNESSES):
             raise InputError(
-                "--absent reference must know each site's reference allele, and this score counts it at some sites. "
-                "Give a .pvar or a VCF of the sites as --ref-alleles."
+                "--absent reference must know each site's reference allele, and the listed sites do not show that "
+                "this score always counts the other one. Give a .pvar or a VCF of the sites as --ref-alleles."
             )
         source, counts_reference = np.flatnonzero(absent), np.zeros(absent.sum(), bool)
     else:

@@ -5,6 +5,7 @@ import gzip
 import os
 import pickle
 import shutil
+import subprocess
 import zipfile
 from dataclasses import replace
 
@@ -14,10 +15,14 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
 
 import genorisk
 from genorisk import InputError
 from genorisk.formats import conversion
+from genorisk.ledger import Ledger
+from genorisk.options.cohort import Reading
+from genorisk.workflows.targets import open_target
 
 from support import (
     FROZEN,
@@ -125,10 +130,6 @@ def test_a_file_read_in_many_pieces_is_read_once(folder, name, monkeypatch):
 
 @pytest.mark.parametrize("name", ["case.vcf.gz", "case.bcf", "indexed.bgen", "case.pgen"])
 def test_only_needed_variants_are_read_and_ids_still_bridge_builds(folder, model, name):
-    from genorisk.ledger import Ledger
-    from genorisk.options.cohort import Reading
-    from genorisk.workflows.targets import open_target
-
     small = replace(model, variants=fixed_weights(DATA)[::10], anchors=model.anchors[:0], axes=None)
     target = open_target([folder / name], [small], Reading(), Ledger())
     assert (target.n_variants, target.unread.count) == (10, 290)
@@ -136,6 +137,22 @@ def test_only_needed_variants_are_read_and_ids_still_bridge_builds(folder, model
     assert np.array_equal(scores(moved, folder / name), scores(small, folder / "plain.bed"))
     with pytest.raises(InputError, match="another genome build"):
         scores(replace(moved, variants=moved.variants.with_columns(id=pl.lit("."))), folder / name)
+
+
+def test_one_indexed_chromosome_is_split_among_workers(tmp_path, monkeypatch):
+    if not shutil.which("bcftools"):
+        pytest.skip("needs bcftools")
+    positions = np.sort(np.random.default_rng(0).integers(1, 200_000, 400)) // 500 * 500 + 1
+    records = [f"7 {p} . {'A' * 900} A . GT {i % 2}/1" for i, p in enumerate(positions)]  # They overlap every edge.
+    plain = write_vcf(
+        tmp_path / "plain.vcf", "a", records, "##contig=<ID=7> ##FORMAT=<ID=GT,Number=1,Type=String,Description=GT>"
+    )
+    monkeypatch.setattr(conversion, "_workers", lambda _: 4)
+    subprocess.run(["bcftools", "view", "-Oz", "-o", tmp_path / "a.vcf.gz", plain], check=True, capture_output=True)
+    subprocess.run(["bcftools", "index", tmp_path / "a.vcf.gz"], check=True)
+    genotypes, copies = read_copies(tmp_path / "a.vcf.gz")
+    assert len(genotypes.sources) > 20 and genotypes.variants["pos"].to_list() == positions.tolist()
+    assert copies[:, 0].tolist() == [1, 2] * 200
 
 
 def test_an_index_older_than_its_file_is_not_trusted(folder, model, tmp_path):
@@ -316,3 +333,12 @@ def test_y_and_mt_are_left_out_of_training_and_the_x_coding_is_stored(tmp_path):
     )
     assert result.metrics["variants"]["dropped"]["on Y or MT"] == 5
     assert b"males carry 0 or 2" in zipfile.ZipFile(tmp_path / "run/model.genorisk").read("model.json")
+
+
+def test_validate_takes_a_published_score_and_any_format(folder, model, tmp_path):
+    genorisk.export(model, out=tmp_path / "score.txt")
+    options = {"pheno": folder / "people.csv", "trait": "status", "pcs": 0, "relatives": "ignore", "hwe": 0, "maf": 0}
+    expected = roc_auc_score(DATA.status, scores(model, folder / "plain.bed"))
+    for name in ("plain.bed", "case.bcf"):
+        result = genorisk.validate(tmp_path / "score.txt", folder / name, **options, mind=1, min_coverage=0)
+        assert result.metrics["test"]["auc"] == pytest.approx(expected, abs=1e-4)

@@ -23,7 +23,8 @@ from genorisk.options.cohort import Reading
 
 _CALLS_PER_BATCH = 1 << 18
 _WORTH_PROCESSES = 1e8  # Calls. Starting the workers takes about as long as decoding this many.
-_PIECES_PER_WORKER = 4
+_PIECES_PER_WORKER = 10
+_FEWEST_IN_PIECE = 2000
 _BYTES_PER_WORKER = 256 << 20
 
 
@@ -76,6 +77,8 @@ def convert(
     """Each file's wanted variants, or all of them."""
     workers = _workers(options)
     parts = -(-_PIECES_PER_WORKER * workers // len(files)) if workers > 1 else 1
+    if wanted:  # Each piece opens its file again, which must not become most of the work.
+        parts = min(parts, 1 + sum(map(len, wanted.lists)) // _FEWEST_IN_PIECE)
     plans = [file.plan(wanted, by_index, parts) for file in files]
     if options.scratch:
         options.scratch.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ import itertools
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from math import comb, nan
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ from genorisk.formats.records import (
 from genorisk.formats.variant_names import physical_name
 from genorisk.genotypes import Genotypes, Unread
 from genorisk.genotypes.alleles import NO_ID, UNKNOWN_ALLELE
+from genorisk.jit import kernel
 from genorisk.ledger import Ledger
 
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
@@ -61,14 +62,18 @@ class VcfFile:
         if not (by_index and self._contents):
             return Plan([partial(_read_through, self.path, wanted.sieve if wanted else None)], calls)
         count, chromosomes = self._contents
-        regions = wanted.regions(chromosomes) if wanted else self._tiles(chromosomes, parts)
-        positions = wanted.positions if wanted else None
+        whole = Unread(count, frozenset(map(physical_name, chromosomes)))
+        if wanted is None:
+            tiles = self._tiles(chromosomes, parts)
+            return Plan(
+                [partial(_read_tiles, self.path, tiles[share]) for share in shares(len(tiles), parts)], calls, whole
+            )
+        regions = wanted.regions(chromosomes)
         pieces: list[Piece] = [
-            partial(_read_regions, self.path, regions[share], positions, chromosomes[0])
+            partial(_look_up, self.path, regions[share], wanted.positions, chromosomes[0])
             for share in shares(len(regions), parts)
         ]
-        whole = Unread(count, frozenset(map(physical_name, chromosomes)))
-        return Plan(pieces, calls * min(1, 2 * len(wanted.places) / count) if wanted else calls, whole)
+        return Plan(pieces, calls * min(1, 2 * len(wanted.places) / count), whole)
 
     def omits_reference_sites(self, read: Genotypes) -> bool:
         """Whether the file comes from sequencing, or has a carrier at more sites in a row than chance allows."""
@@ -112,7 +117,11 @@ class VcfFile:
                 while high - low > 1000:
                     middle = (low + high) // 2
                     low, high = (middle, high) if _first(reader, name, middle) else (low, middle)
-                edges = [1, *np.unique(np.linspace(start, high, parts + 1).astype(int))[1:-1], _LAST_POSITION + 1]
+                edges = [
+                    1,
+                    *np.unique(np.linspace(start, high, parts // len(chromosomes) + 2).astype(int))[1:-1],
+                    _LAST_POSITION + 1,
+                ]
                 tiles += [(name, int(left), int(right) - 1) for left, right in itertools.pairwise(edges)]
         return tiles
 
@@ -180,13 +189,26 @@ def _read_through(path: Path, sieve: Sieve | None) -> Iterator[Record | str]:
                 yield variant.CHROM
 
 
-def _read_regions(
-    path: Path, regions: Sequence[Region], positions: frozenset[int] | None, filled_chromosome: str
+def _read_tiles(path: Path, tiles: Sequence[Region]) -> Iterator[Record | str]:
+    """The index finds each start. Reading on from there is a fifth faster than a look-up, and reports corruption."""
+    with _opened(path) as reader:
+        for chromosome, start, stop in tiles:
+            variant = _first(reader, chromosome, start)
+            if variant is None and not _first(reader, chromosome, 1):
+                raise _damaged(path)
+            while variant is not None and chromosome == variant.CHROM and stop >= variant.POS:
+                if start <= variant.POS:
+                    yield from _records(variant, path)
+                variant = next(reader, None)
+
+
+def _look_up(
+    path: Path, regions: Sequence[Region], positions: frozenset[int], filled_chromosome: str
 ) -> Iterator[Record | str]:
     with _opened(path) as reader:
         for chromosome, start, stop in regions:
             for variant in reader(f"{chromosome}:{start}-{stop}"):
-                if start <= variant.POS <= stop and (positions is None or variant.POS in positions):
+                if start <= variant.POS <= stop and variant.POS in positions:
                     yield from _records(variant, path)
         # A look-up that meets a corrupt block just ends early, but every later one then finds nothing.
         if not _first(reader, filled_chromosome, 1):
@@ -197,9 +219,9 @@ def _records(variant: Any, path: Path) -> Iterator[Record | str]:
     fields, alternatives = variant.FORMAT, variant.ALT or [UNKNOWN_ALLELE]
     n_alleles = 1 + len(alternatives)
     codes = variant.format("GT", int) if "GT" in fields else None
-    if codes is not None and codes.max() >> 1 > n_alleles:
-        raise InputError(f"{path} has a call at {variant.CHROM}:{variant.POS} of an allele not in its ALT. Correct it.")
     copies = None if codes is None else _called(codes, n_alleles)
+    if codes is not None and copies is None:
+        raise InputError(f"{path} has a call at {variant.CHROM}:{variant.POS} of an allele not in its ALT. Correct it.")
     quality = nan
     if "DS" in fields or "GP" in fields:
         if codes is None and "GP" not in fields and physical_name(variant.CHROM) in ("X", "Y"):
@@ -227,17 +249,27 @@ def _number(value: Any) -> float:
         return nan
 
 
-@cache
-def _copies_of_pair() -> np.ndarray:
-    """By the two bytes of a diploid call at a biallelic site. Each is 2 · (allele + 1), plus 1 if phased."""
-    alleles = np.where(np.arange(256) < 2, np.nan, np.arange(256) // 2 - 1)
-    return np.add.outer(alleles, alleles).astype(np.float32).ravel()
+@kernel
+def _count_pairs(codes: np.ndarray, copies: np.ndarray) -> bool:
+    """The usual record, in one pass: false unless every call is a pair of REF, the first ALT, or missing."""
+    largest = np.uint32(0)
+    for person in range(len(copies)):
+        first, second = np.uint32(codes[2 * person]), np.uint32(codes[2 * person + 1])
+        largest = max(largest, max(first, second))
+        copies[person] = np.float32(-9) if min(first, second) < 2 else np.float32((first >> 2) + (second >> 2))
+    return bool(largest < 6)
 
 
-def _called(codes: np.ndarray, n_alleles: int) -> np.ndarray:
-    """(alternative alleles, people), as if diploid. A half-missing call is missing."""
-    if n_alleles == 2 and codes.shape[1] == 2 and codes.min() >= 0:
-        return _copies_of_pair().take(codes.astype(np.uint8).view(np.uint16).T)
+def _called(codes: np.ndarray, n_alleles: int) -> np.ndarray | None:
+    """(alternative alleles, people), as if diploid; None if a call is of no listed allele.
+
+    A code is 2 · (allele + 1), plus 1 if phased. A half-missing call is missing.
+    """
+    copies = np.empty((1, len(codes)), np.float32)
+    if n_alleles == 2 and codes.shape[1] == 2 and _count_pairs(codes.ravel(), copies[0]):
+        return copies
+    if codes.max() >> 1 > n_alleles:
+        return None
     present, alleles = (codes != _PADDING).T, (codes.T >> 1) - 1
     scale = np.where((present & (alleles < 0)).any(axis=0), np.nan, 2 / np.maximum(present.sum(axis=0), 1))
     return np.array([(alleles == allele).sum(axis=0) * scale for allele in range(1, n_alleles)], np.float32)

@@ -12,7 +12,7 @@ from harness import THREADS, WORK, Timing, Workload, compare, genorisk, measure
 
 EXAMPLE = Path("/usr/share/doc/shapeit4/examples/test")
 MAF_BANDS = {"≥ 5%": (0.05, 1), "1–5%": (0.01, 0.05), "< 1%": (1e-9, 0.01)}
-_POPULATION = "--variants 10000 --chromosomes 1 --founders 12 --chip-density 0.3 --causal 150 --heritability 0.4"
+_POPULATION = "--variants 8000 --chromosomes 1 --founders 12 --chip-density 0.3 --causal 150 --heritability 0.4"
 FIRST_CHIP = Workload("chip_a", 0, f"{_POPULATION} --chip a --cases 4000 --controls 4000")
 SECOND_CHIP = Workload("chip_b", 0, f"{_POPULATION} --chip b --draw 2 --panel 2500")
 MODEL_SIZE = 200

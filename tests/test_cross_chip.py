@@ -137,6 +137,13 @@ def test_a_panel_that_lacks_a_chromosome_or_imputes_poorly_says_so(model, second
         genorisk.predict(model, few, **panel | {"min_coverage": 0.99})
 
 
+def test_a_model_with_no_variants_can_be_validated(model, second, panel, tmp_path):
+    empty = replace(model, variants=model.variants.clear())
+    result = genorisk.validate(empty, second.prefix, out=tmp_path / "out", recalibrate=True, pcs=0, **panel)
+    assert (result.metrics["test"]["auc"], result.model) == (0.5, None)
+    assert "No recalibrated model was saved" in result.summary()
+
+
 def test_predict_without_a_panel_loads_no_imputation_code():
     code = "import sys, genorisk.workflows.predict; print([name for name in sys.modules if 'imputation' in name])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"

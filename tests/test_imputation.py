@@ -213,6 +213,17 @@ def test_a_chromosome_that_the_panel_lacks_is_named_and_kept(chip, tmp_path):
     np.testing.assert_array_equal(np.nan_to_num(dosages(result.out)[: len(first)], nan=3), first)
 
 
+def test_calls_of_unknown_strand_give_way_to_imputed_ones(chip, imputed, tmp_path):
+    data = Plink.read(chip.prefix).people(slice(20))
+    mixed = data.flipped(np.arange(len(data.bim)) % 2 == 0).write(tmp_path / "mixed")
+    result = genorisk.impute(mixed, reference=chip.panel, map=chip.map, out=tmp_path / "out.vcf")
+    ambiguous = np.isin(data.bim[:, 4] + data.bim[:, 5], ["AT", "TA", "CG", "GC"])
+    assert f"the calls of {ambiguous.sum()} A/T and C/G SNPs" in result.summary()
+    assert result.variants["id"].equals(imputed.variants["id"])
+    rows = np.isin(result.variants["id"], data.bim[ambiguous, 1].astype(str))
+    assert np.corrcoef(dosages(result.out)[rows].ravel(), dosages(imputed.out)[rows, :20].ravel())[0, 1] > 0.85
+
+
 def test_without_a_panel_neighbours_fill_calls_and_status_has_no_say(tmp_path):
     options = {"people": 300, **POPULATION, "variants": 300}
     truth = Plink.read(genorisk.simulate(out=tmp_path / "truth", **options).prefix).calls

@@ -43,9 +43,9 @@ def _variants_sentence(metrics: Figures) -> str:
     typed, imputed, lost = (score[name] for name in ("typed", "imputed", "lost"))
     quality = "" if imputed["r2"] is None else f", estimated r² {imputed['r2']:.2f}"
     return (
-        f"Of {plural(metrics['n_variants'], 'variant')}, {typed['variants']:,} were typed ({typed['share']:.0%} of the "
-        f"score), {imputed['variants']:,} imputed ({imputed['share']:.0%}{quality}) and {lost['variants']:,} lost "
-        f"({lost['share']:.0%})."
+        f"Of {plural(metrics['n_variants'], 'variant')}, {typed['variants']:,} were typed ({typed['share']:.1%} of the "
+        f"score), {imputed['variants']:,} imputed ({imputed['share']:.1%}{quality}) and {lost['variants']:,} lost "
+        f"({lost['share']:.1%})."
     )
 
 
@@ -56,13 +56,15 @@ def overlap_sentence(overlap: Figures) -> str:
             f"Overlap with the training cohort could not be checked ({overlap['why_not']}). Anyone in both inflates "
             "these figures." + (f" {same:,} people with the same ID and genotypes were left out." if same else "")
         )
-    limit = {
-        "duplicate": " The shared variants are too few to find relatives.",
-        "first degree": " The shared variants are too few to find relatives beyond the first degree.",
-    }.get(overlap["detectable"], "")
+    kin = {"first degree": "first-degree relatives", "second degree": "relatives to the second degree"}
+    if overlap["detectable"] not in kin:
+        return (
+            f"By genotype, {same:,} people here are in the training cohort{', and were left out' * bool(same)}. "
+            "The shared variants are too few to find its relatives."
+        )
     if same + related:
         return (
-            f"Left out by genotype: {same:,} who are in the training cohort, and {related:,} of its relatives.{limit}"
+            f"Left out by genotype: {same:,} people of the training cohort, and {related:,} of its "
+            f"{kin[overlap['detectable']]}."
         )
-    kin = " or related to anyone in it" * (overlap["detectable"] != "duplicate")
-    return f"By genotype, nobody here is in the training cohort{kin}.{limit}"
+    return f"By genotype, this cohort has none of the training cohort's people or their {kin[overlap['detectable']]}."

@@ -180,12 +180,11 @@ def _risks(study: Validation) -> np.ndarray | None:
     prevalence, tested, model = study.external.options.prevalence, study.tested, study.model
     if prevalence is None:
         return None
-    table = pl.DataFrame([] if study.strata is None else [study.strata])
+    strata = study.strata if isinstance(prevalence, dict) else None
+    table = pl.DataFrame([] if strata is None else [strata])
 
     def scaled_here(row: int) -> np.ndarray:
-        return RiskScale.of(tested.log_odds[row], tested.status, study.strata).risk(
-            tested.log_odds[row], prevalence, table
-        )
+        return RiskScale.of(tested.log_odds[row], tested.status, strata).risk(tested.log_odds[row], prevalence, table)
 
     own = (
         mean_of([model.risk_scale.risk(draw, prevalence, table) for draw in study.draws])

@@ -44,7 +44,7 @@ def demo(*, out: PathLike = "genorisk-demo", **options: Any) -> DemoResult:
         kin: dict[str, Any] = {"relatives": 0.03, "duplicates": 0.004}
         cohort = simulate(out=data / "cohort", chip="a", cases=2000, controls=3000, **kin, **simulation)
         newcomers = simulate(out=data / "newcomers", chip="a", people=200, draw=2, **simulation)
-        other = simulate(out=data / "other_chip", chip="b", cases=120, controls=180, draw=3, panel=150, **simulation)
+        other = simulate(out=data / "other_chip", chip="b", cases=160, controls=140, draw=3, panel=150, **simulation)
         study: dict[str, Any] = {"trait": "status", "covariates": "age,sex", "prevalence": 0.1, "by": "sex"}
         # The paper's recipe. Its sparse model needs imputation in a few windows only, which keeps the demo short.
         trained = train(

@@ -77,10 +77,10 @@ def _fill(target: Genotypes, options: ImputeOptions, ledger: Ledger) -> tuple[li
     if lacking := alignment.panel.lacks(target.variants["chrom"].filter(target.autosomal)):
         ledger.caution(f"The panel lacks chromosome {', '.join(lacking)}, whose variants were copied as they are.")
     if others := int((~target.autosomal).sum()):
-        ledger.note(f"Only autosomes are imputed: {others:,} variants on X, Y or MT were copied as they are.")
+        ledger.note(f"Only autosomes are imputed: {others:,} variants on X, Y or MT keep their missing calls.")
     reached = alignment.panel.variants["chrom"].filter(alignment.reachable)
     contigs = pl.concat([chromosomes, reached]).unique(maintain_order=True).to_list()
-    return contigs, fill_from_panel(alignment, options.seed)
+    return contigs, fill_from_panel(alignment, options.seed, ledger)
 
 
 def _sample_names(people: pl.DataFrame, ledger: Ledger) -> list[str]:

@@ -13,10 +13,11 @@ from genorisk.ledger import Ledger
 from genorisk.model import VARIANT_KEY
 from genorisk.transfer.imputation.hmm import NO_CALL
 from genorisk.transfer.imputation.panel import Panel
-from genorisk.transfer.matching import match_variants
+from genorisk.transfer.matching import AMBIGUOUS, FLIPPED, match_variants
 from genorisk.transfer.orientation import oriented_levels
 
 _LEAST_SHARED = 0.1  # Of the sites that could be shared. Two builds share about 3% by chance.
+_STRAY = 0.01
 _CALL_TOLERANCE = PER_ALLELE // 5  # A dosage further than this from a whole number is no call.
 
 
@@ -26,6 +27,7 @@ class Alignment:
 
     A row of -1 is a site of the target whose alleles do not fit. It stays a marker, without calls:
     a file of one person names fewer alleles, and must be cut into the same windows.
+    same_strand: whether the target is on the panel's strand throughout.
     """
 
     panel: Panel
@@ -33,6 +35,7 @@ class Alignment:
     markers: np.ndarray
     rows: np.ndarray
     swapped: np.ndarray
+    same_strand: bool
 
     @cached_property
     def chromosome(self) -> np.ndarray:
@@ -101,4 +104,5 @@ def align(panel: Panel, target: Genotypes, ledger: Ledger, failed: np.ndarray | 
         f"The panel {panel.name} has {panel.n_haplotypes:,} haplotypes, and matches {len(first):,} of the "
         f"genotypes' {target.n_variants:,} variants."
     )
-    return Alignment(panel, target, sites["site"].to_numpy()[kept].astype(int), rows[kept], swapped[kept])
+    same_strand = not (match.outcome == AMBIGUOUS).any() and (match.outcome == FLIPPED).sum() <= _STRAY * len(first)
+    return Alignment(panel, target, sites["site"].to_numpy()[kept].astype(int), rows[kept], swapped[kept], same_strand)

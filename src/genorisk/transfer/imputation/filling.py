@@ -8,8 +8,10 @@ import polars as pl
 
 from genorisk import parallel
 from genorisk.genotypes import Genotypes
+from genorisk.genotypes.alleles import is_palindromic
 from genorisk.genotypes.levels import MISSING, PER_ALLELE
 from genorisk.genotypes.window import learn_windows, look_up, read_windows
+from genorisk.ledger import Ledger
 from genorisk.model import VARIANT_KEY
 from genorisk.transfer.imputation.alignment import Alignment
 from genorisk.transfer.imputation.windows import impute_rows
@@ -45,10 +47,10 @@ def fill_from_neighbours(target: Genotypes) -> Iterator[Filled]:
     return parallel.imap(fill, _pieces(0, target.n_variants, target.n_people), "Filling")
 
 
-def fill_from_panel(alignment: Alignment, seed: int) -> Iterator[Filled]:
+def fill_from_panel(alignment: Alignment, seed: int, ledger: Ledger) -> Iterator[Filled]:
     """The panel's variants, and among them, unchanged, those that only the target has."""
     target, rows = alignment.target, np.flatnonzero(alignment.reachable)
-    listing, everyone = _listing(alignment, rows), np.arange(target.n_people)
+    listing, everyone = _listing(alignment, rows, _copied(alignment, ledger)), np.arange(target.n_people)
     wanted, typed, swapped = (listing[name].to_numpy() for name in ("wanted", "row", "swapped"))
     places = np.flatnonzero(wanted >= 0)
     for window in impute_rows(alignment, rows, everyone, seed):
@@ -70,11 +72,32 @@ def _pieces(start: int, stop: int, n_people: int) -> list[np.ndarray]:
     return [np.arange(first, min(first + size, stop)) for first in range(start, stop, size)]
 
 
-def _listing(alignment: Alignment, rows: np.ndarray) -> pl.DataFrame:
+def _copied(alignment: Alignment, ledger: Ledger) -> np.ndarray:
+    """The target's rows that go into the output as they are."""
+    rest = alignment.target.variants.with_row_index("row").filter(~pl.col("row").is_in(alignment.rows))
+    if not alignment.same_strand and (unsure := len(rest.filter(is_palindromic()))):
+        # Among variants that are all on the panel's strand, a later reader would take these to be so too.
+        rest = rest.filter(~is_palindromic())
+        ledger.caution(
+            f"The genotypes are not all on the panel's strand, so the calls of {unsure:,} A/T and C/G SNPs could not "
+            "be put on it, and were left out. Those that the panel has were imputed instead."
+        )
+    key = pl.concat_str(
+        "chrom", "pos", pl.min_horizontal("allele", "other"), pl.max_horizontal("allele", "other"), separator=":"
+    )
+    imputed = alignment.panel.variants.filter(alignment.reachable).select(key).to_series()
+    kept = rest.filter(~key.is_in(imputed.implode()))
+    if repeated := len(rest) - len(kept):
+        ledger.note(f"{repeated:,} variants that are listed twice or below --min-info gave way to the panel's row.")
+    if len(kept):
+        ledger.note(f"{len(kept):,} variants that do not match the panel were copied as they are.")
+    return kept["row"].to_numpy().astype(int)
+
+
+def _listing(alignment: Alignment, rows: np.ndarray, rest: np.ndarray) -> pl.DataFrame:
     """The output's variants, each with its place among the `wanted` rows and its `row` in the target, or -1."""
     typed, swapped = np.full(len(alignment.reachable), -1), np.zeros(len(alignment.reachable), bool)
     typed[alignment.markers], swapped[alignment.markers] = alignment.rows, alignment.swapped
-    rest = np.setdiff1d(np.arange(alignment.target.n_variants), alignment.rows)
     tables = [
         (alignment.panel.variants[rows], np.arange(len(rows)), typed[rows], swapped[rows]),
         (alignment.target.variants[rest], np.full(len(rest), -1), rest, np.zeros(len(rest), bool)),

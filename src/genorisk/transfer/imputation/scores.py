@@ -1,5 +1,6 @@
 """What imputation adds to a score: the variants that a target lacks, and each person's missing calls."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +16,8 @@ from genorisk.transfer.imputation.alignment import Alignment
 from genorisk.transfer.imputation.sampler import PATHS
 from genorisk.transfer.imputation.windows import Imputed, impute_rows
 from genorisk.transfer.matching import Match, match_variants
+
+_VARIANTS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -75,8 +78,8 @@ def supplement(
     gains[swapped] = gains[swapped, ::-1]
     untyped = ~np.isin(variants, typed.source)
     sums, (r2, frequency) = np.zeros((2 + PATHS, len(people))), np.full((2, len(values)), np.nan)
-    for window in impute_rows(alignment, in_panel.rows[usable], people, imputer.seed) if len(usable) else ():
-        span = window.span
+    windows = impute_rows(alignment, in_panel.rows[usable], people, imputer.seed) if len(usable) else ()
+    for span, window in (piece for whole in windows for piece in _pieces(whole)):
         absent = _absence(target, typed, variants[span], people)
         sums += _sums(window, gains[span], share[variants[span]], absent)
         whole, alt = variants[span][untyped[span]], window.dosage.mean(axis=1) / 2
@@ -85,6 +88,13 @@ def supplement(
     totals = np.zeros((2 + PATHS, target.n_people))
     totals[:, people] = sums
     return Supplement(totals[0], totals[1], totals[2:] - totals[0], r2, frequency)
+
+
+def _pieces(window: Imputed) -> Iterator[tuple[np.ndarray, Imputed]]:
+    """A few variants at a time, with their places among all the wanted ones, so that little is held as floats."""
+    for start in range(window.span.start, window.span.stop, _VARIANTS_AT_ONCE):
+        span = np.arange(start, min(start + _VARIANTS_AT_ONCE, window.span.stop))
+        yield span, window.take(span - window.span.start)
 
 
 def _absence(target: Genotypes, typed: Placement, variants: np.ndarray, people: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from imputing import POPULATION, dosages, squared_correlations, vcf_lines, write
 
 import genorisk
 from genorisk import InputError
-from genorisk.transfer.imputation.hmm import ERROR, STATES, forward, trace
+from genorisk.transfer.imputation.hmm import ERROR, STATES, forward, trace, workspace
 
 from support import Plink
 
@@ -34,7 +34,7 @@ def hidden_markov_case(seed, markers):
     random = np.random.default_rng(seed)
     calls, carried = (random.integers(0, top, shape, np.uint8) for top, shape in ((4, markers), (2, (markers, STATES))))
     jump = np.r_[1, 10 ** random.uniform(-3, -0.1, markers - 1)]
-    table, margins = np.ones((markers, STATES, STATES), np.float32), np.ones((markers, STATES + 1), np.float32)
+    table, margins = workspace(markers)
     forward(calls, carried, jump, table, margins)
     emissions = [
         np.where((np.add.outer(row, row) == call) | (call == 3), 1, ERROR)
@@ -48,7 +48,7 @@ def hidden_markov_case(seed, markers):
 def test_the_forward_pass_equals_matrix_products(seed, markers):
     table, _, _, emissions, moves = hidden_markov_case(seed, markers)
     expected = np.ones((STATES, STATES))
-    for found, emission, move in zip(table, emissions, moves, strict=True):
+    for found, emission, move in zip(table[:-1], emissions, moves, strict=True):
         expected = move @ expected @ move * emission
         expected /= expected.sum()
         np.testing.assert_allclose(found / found.sum(), expected, rtol=1e-4)

@@ -11,6 +11,7 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy import float32, uint64
 
@@ -20,72 +21,93 @@ from genorisk.jit import strict_kernel, strict_step
 STATES = 32
 ERROR = 1e-3
 NO_CALL = 3
+_LINE = 16  # Floats in a cache line.
 
 
-def _advance_code(_: Any, before: Any, stay: Any, arrival: Any, emission: Any, own: Any, after: Any, sums: Any) -> Any:
-    """`after[i, j] = (stay·before[i, j] + arrival[i] + arrival[j]) · emission[own[i], j]`, and its `margins`.
+def _advance_code(
+    _: Any, before: Any, margin: Any, weights: Any, carried: Any, call: Any, scratch: Any, after: Any, sums: Any
+) -> Any:
+    """One marker of `forward`, written out as whole rows, since the compiler's own loops are far slower.
 
-    Written out as whole rows, since the compiler's own loop is four times slower.
+    With `weights` = (stay, one, both, misfit) and arrival = one·margin + both:
+    after[i, j] = (stay·before[i, j] + arrival[i] + arrival[j]) · (1 if carried[i] + carried[j] = call else misfit).
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        index, vector = ir.IntType(32), ir.VectorType(ir.FloatType(), STATES)
-        arrays = (0, 2, 3, 4, 5, 6)
-        data = {at: context.make_array(signature.args[at])(context, builder, arguments[at]).data for at in arrays}
+        index, byte, real = ir.IntType(32), ir.IntType(8), ir.FloatType()
+        before, margin, carried, scratch, after, sums = (
+            context.make_array(signature.args[at])(context, builder, arguments[at]).data for at in (0, 1, 3, 5, 6, 7)
+        )
 
-        def row(array: int, number: Any) -> Any:
-            return builder.gep(builder.bitcast(data[array], vector.as_pointer()), [number])
+        def row(array: Any, number: Any, kind: Any = real) -> Any:
+            return builder.gep(builder.bitcast(array, ir.VectorType(kind, STATES).as_pointer()), [number])
 
-        def load(array: int, number: Any) -> Any:
-            return builder.load(row(array, number), align=4, typ=vector)
+        def load(array: Any, number: Any, kind: Any = real) -> Any:
+            return builder.load(row(array, number, kind), align=1, typ=ir.VectorType(kind, STATES))
 
-        def item(array: int, number: int, kind: Any) -> Any:
-            return builder.load(builder.gep(data[array], [index(number)]), typ=kind)
+        def item(array: Any, number: int, kind: Any = real) -> Any:
+            return builder.load(builder.gep(array, [index(number)]), typ=kind)
 
         def spread(value: Any) -> Any:
-            first = builder.insert_element(vector(ir.Undefined), value, index(0))
+            first = builder.insert_element(ir.VectorType(value.type, STATES)(ir.Undefined), value, index(0))
             return builder.shuffle_vector(first, first, ir.VectorType(index, STATES)(None))
 
-        stays, arrivals, total = spread(arguments[1]), load(2, index(0)), vector(None)
+        stay, one, both, misfit = map(spread, cgutils.unpack_tuple(builder, arguments[2]))
+        arrival = builder.fadd(builder.fmul(one, load(margin, index(0))), both)
+        builder.store(arrival, row(scratch, index(2)), align=4)
+        for own in range(2):  # A row's emissions depend only on its own allele.
+            fits = builder.icmp_unsigned(
+                "==", load(carried, index(0), byte), spread(builder.sub(arguments[4], byte(own)))
+            )
+            builder.store(builder.select(fits, spread(real(1)), misfit), row(scratch, index(own)), align=4)
+        totals = [spread(real(0))] * 2  # Two, so that the additions do not wait for one another.
         for i in range(STATES):
-            jumped = builder.fadd(arrivals, spread(item(2, i, ir.FloatType())))
-            prior = builder.fadd(builder.fmul(stays, load(0, index(i))), jumped)
-            value = builder.fmul(prior, load(3, item(4, i, ir.IntType(8))))
-            builder.store(value, row(5, index(i)), align=4)
-            total = builder.fadd(total, value)
-        builder.store(total, row(6, index(0)), align=4)
+            jumped = builder.fadd(arrival, spread(item(scratch, 2 * STATES + i)))
+            prior = builder.fadd(builder.fmul(stay, load(before, index(i))), jumped)
+            value = builder.fmul(prior, load(scratch, item(carried, i, byte)))
+            builder.store(value, row(after, index(i)), align=4)
+            totals[i % 2] = builder.fadd(totals[i % 2], value)
+        total = builder.fadd(*totals)
+        builder.store(total, row(sums, index(0)), align=4)
         for bit in range(STATES.bit_length() - 1):  # Each step adds lanes that differ in one bit.
             partners = ir.VectorType(index, STATES)([index(lane ^ 1 << bit) for lane in range(STATES)])
             total = builder.fadd(total, builder.shuffle_vector(total, total, partners))
-        builder.store(builder.extract_element(total, index(0)), builder.gep(data[6], [index(STATES)]))
+        builder.store(builder.extract_element(total, index(0)), builder.gep(sums, [index(STATES)]))
 
-    return numba.types.void(before, stay, arrival, emission, own, after, sums), generate
+    return numba.types.void(before, margin, weights, carried, call, scratch, after, sums), generate
 
 
 _advance: Callable[..., Any] = intrinsic(_advance_code)
 
 
+def workspace(markers: int) -> tuple[np.ndarray, np.ndarray]:
+    """The `table` and `margins` of `forward`, whose rows start on cache lines. The table has one spare marker."""
+
+    def aligned(*shape: int) -> np.ndarray:
+        size = int(np.prod(shape))
+        room = np.ones(size + _LINE, float32)
+        return room[-room.ctypes.data // 4 % _LINE :][:size].reshape(shape)
+
+    return aligned(markers + 1, STATES, STATES), aligned(markers, STATES + _LINE)
+
+
 @strict_kernel
 def forward(calls: np.ndarray, carried: np.ndarray, jump: np.ndarray, table: np.ndarray, margins: np.ndarray) -> None:
-    """`table[m, i, j]` ∝ P(slots i and j at marker m | calls up to m), in float32.
+    """`table[m, i, j]` ∝ P(slots i and j at marker m | calls up to m), in a `workspace`.
 
-    calls: (markers,). carried: uint8 (markers, STATES), each slot's allele.
+    calls: uint8 (markers,). carried: uint8 (markers, STATES), each slot's allele.
     jump: (markers,), r on the way to each marker; 1 for the first.
-    margins: (markers, STATES + 1), the table's row sums and, last, its total.
-    Both outputs must start out positive and finite.
+    margins[m]: the table's row sums and then, at `STATES`, its total.
     """
-    emission, arrival = np.empty((2, STATES), float32), np.empty((1, STATES), float32)
+    spare = table[len(calls)]
     for m in range(len(calls)):
         before = m - (m > 0)
-        r, total, call = jump[m], margins[before, STATES], calls[m]
-        one, both = float32((1 - r) * r / (STATES * total)), float32(r * r / (2 * STATES * STATES))
-        misfit = float32(1 if call == NO_CALL else ERROR)
-        for j in range(STATES):
-            arrival[0, j] = one * margins[before, j] + both
-        for allele in range(2):
-            for j in range(STATES):
-                emission[allele, j] = float32(1) if carried[m, j] == np.uint8(call - allele) else misfit
-        _advance(table[before], float32((1 - r) * (1 - r) / total), arrival, emission, carried[m], table[m], margins[m])
+        r, scale = jump[m], 1 / margins[before, STATES]
+        stay, one = float32((1 - r) * (1 - r) * scale), float32((1 - r) * r / STATES * scale)
+        both, misfit = float32(r * r / (2 * STATES * STATES)), float32(1 if calls[m] == NO_CALL else ERROR)
+        _advance(
+            table[before], margins[before], (stay, one, both, misfit), carried[m], calls[m], spare, table[m], margins[m]
+        )
 
 
 @strict_step

@@ -55,7 +55,7 @@ def sample_paths(
     """Fill `paths` (markers, 2·PATHS) with the copied haplotypes, and return the person's jumps per centimorgan.
 
     alleles: the panel's (haplotypes, markers), and `keys` their `sort_panel`.
-    distance: centimorgans from the marker before. `table` and `margins` are room for `forward`.
+    distance: centimorgans from the marker before. `table` and `margins` are a `workspace`.
     """
     markers = len(calls)
     copied, carried = np.empty((markers, STATES), np.int32), np.empty((markers, STATES), np.uint8)

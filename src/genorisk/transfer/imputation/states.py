@@ -56,15 +56,21 @@ def choose_states(panel: np.ndarray, guess: np.ndarray, key: int, copied: np.nda
     holder, wanted_at, since = book[0], book[1], book[2]
     for slot in range(STATES):
         holder[slot], wanted_at[slot], since[slot] = mix(key, uint64(slot)) % uint64(n), -len(copied), 0
-    for search in range(4 * len(panel)):
-        stop, direction, side = search >> 2, (search >> 1) & 1, search & 1
-        marker, ordered = stop * STRIDE, panel[stop, direction]
-        # Among haplotypes that match throughout, the same few are taken at every stop.
-        sought = guess[stop, direction, side] | (mix(key, uint64(STATES + side)) % uint64(n))
-        low, size = 0, n
-        while size > 1:
-            low += (size >> 1) * (ordered[uint64(low + (size >> 1))] < sought)
-            size -= size >> 1
+    # Search 4·stop + 2·direction + side. Among haplotypes that match throughout, the same few are taken at every stop.
+    ties = mix(key, uint64(STATES)) % uint64(n), mix(key, uint64(STATES + 1)) % uint64(n)
+    keys, below = np.empty(4 * len(panel), uint64), np.empty(4 * len(panel), uint64)
+    for search in range(len(keys)):
+        keys[search], below[search] = guess[search >> 2, (search >> 1) & 1, search & 1] | ties[search & 1], 0
+    size = uint64(n)
+    while size > 1:  # All the searches take each step together, so that their waits for memory overlap.
+        half = size >> uint64(1)
+        for search in range(len(keys)):
+            found = panel[uint64(search >> 2), uint64((search >> 1) & 1), below[search] + half]
+            below[search] += half * uint64(found < keys[search])
+        size -= half
+    for search in range(len(keys)):
+        marker, ordered = (search >> 2) * STRIDE, panel[search >> 2, (search >> 1) & 1]
+        sought, low = keys[search], int(np.int64(below[search]))
         high = low + 1
         for _ in range(_MATCHES):
             if high >= n or (low >= 0 and (ordered[low] ^ sought) < (ordered[high] ^ sought)):

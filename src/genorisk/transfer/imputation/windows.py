@@ -10,12 +10,12 @@ import numpy as np
 
 from genorisk import parallel
 from genorisk.transfer.imputation.alignment import Alignment
-from genorisk.transfer.imputation.hmm import STATES
+from genorisk.transfer.imputation.hmm import workspace
 from genorisk.transfer.imputation.sampler import PATHS, read_paths, sample_paths
 from genorisk.transfer.imputation.states import sort_panel
 
 FLANK = 40  # Typed markers either side of the wanted variants.
-_MOST_MARKERS = 320
+_MOST_MARKERS = 240
 _MOST_VARIANTS = 2048
 _PEOPLE_PER_TASK = 32
 _PANEL_WEIGHT = 10  # In a variant's frequency, the panel counts as so many people.
@@ -120,10 +120,7 @@ def _impute_window(
     salt = zlib.crc32(typed[0].tobytes(), zlib.crc32(str(seed).encode()))
 
     def fill(first: int) -> None:
-        table, margins = (
-            np.ones((len(typed), STATES, STATES), np.float32),
-            np.ones((len(typed), STATES + 1), np.float32),
-        )
+        table, margins = workspace(len(typed))
         paths = np.empty((len(typed), 2 * PATHS), np.uint32)
         for own, out in zip(calls[first : first + _PEOPLE_PER_TASK], sums[first:], strict=False):
             key = np.uint64(salt << 32 | zlib.crc32(own.data))

@@ -167,6 +167,19 @@ def test_a_published_score_keeps_its_direction_and_gets_no_probability(run, seco
     assert "could not be checked" in (result.out / "report.html").read_text()
 
 
+def test_a_gain_given_columns_fitted_here_has_the_interval_of_a_cross_validation(run, second, tmp_path):
+    table = read_tsv(second.pheno).with_columns(batch=np.random.default_rng(0).normal(size=1000))
+    table.write_csv(tmp_path / "table.csv")
+    plain, adjusted = (
+        genorisk.validate(run.model, second.prefix, covar=tmp_path / "table.csv", adjust=adjust, **QUICK).metrics
+        for adjust in (None, "batch")
+    )
+    assert plain["gain"]["auc_ci"] == plain["versus_baseline"]["auc_ci"]
+    assert adjusted["test"] == plain["test"]
+    assert adjusted["gain"]["auc"] == pytest.approx(plain["gain"]["auc"], abs=0.02)
+    assert np.ptp(adjusted["gain"]["auc_ci"]) > 1.3 * np.ptp(plain["gain"]["auc_ci"])
+
+
 def test_mistakes(run, second, tmp_path, command):
     table = read_tsv(second.pheno)
     table.with_columns(sex=pl.col("sex").replace_strict({1: "M", 2: "F"})).write_csv(tmp_path / "sex.csv")

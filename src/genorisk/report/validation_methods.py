@@ -37,11 +37,12 @@ def _scoring(study: Validation) -> str:
 def _evaluation(study: Validation) -> str:
     folds = len(set(study.external.fold.tolist()))
     if study.model:
-        text = (
-            "The model was applied unchanged, and its baseline is the same model without the score. For the genetic "
-            f"gain, covariates, design variables and principal components were fitted in this cohort, out of {folds} "
-            "folds, with and without the score as an offset. "
-        )
+        text = "The model was applied unchanged, and its baseline is the same model without the score. "
+        if study.adjusted:
+            text += (
+                "For the genetic gain, covariates, design variables and principal components were fitted in this "
+                f"cohort, out of {folds} folds, with and without the score as an offset. "
+            )
     else:
         text = (
             "The score's scale, any covariates and, for the genetic gain, design variables and principal components "
@@ -53,4 +54,7 @@ def _evaluation(study: Validation) -> str:
             "Recalibration is a logistic regression on the model's log-odds. The saved model has the line from "
             f"everyone; its figures come from {folds} folds, each judged by the line from the others. "
         )
-    return text + "AUCs and their paired differences have DeLong intervals."
+    return text + (
+        "AUCs and their paired differences have DeLong intervals. Figures of anything fitted out of fold were computed "
+        "within folds, with variances multiplied by 1 + K/(K − 1) for K folds (Nadeau and Bengio)."
+    )

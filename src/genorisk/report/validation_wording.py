@@ -43,8 +43,8 @@ def _variants_sentence(metrics: Figures) -> str:
     typed, imputed, lost = (score[name] for name in ("typed", "imputed", "lost"))
     quality = "" if imputed["r2"] is None else f", estimated r² {imputed['r2']:.2f}"
     return (
-        f"Of {plural(metrics['n_variants'], 'variant')}, {typed['variants']:,} were typed ({typed['share']:.1%} of the "
-        f"score), {imputed['variants']:,} imputed ({imputed['share']:.1%}{quality}) and {lost['variants']:,} lost "
+        f"The score has {plural(metrics['n_variants'], 'variant')}: {typed['variants']:,} typed ({typed['share']:.1%} "
+        f"of it), {imputed['variants']:,} imputed ({imputed['share']:.1%}{quality}) and {lost['variants']:,} lost "
         f"({lost['share']:.1%})."
     )
 
@@ -60,7 +60,7 @@ def overlap_sentence(overlap: Figures) -> str:
     if overlap["detectable"] not in kin:
         return (
             f"By genotype, {same:,} people here are in the training cohort{', and were left out' * bool(same)}. "
-            "The shared variants are too few to find its relatives."
+            "The shared variants cannot tell its relatives from chance resemblance."
         )
     if same + related:
         return (

@@ -10,10 +10,10 @@ import polars as pl
 from genorisk.cohort import Cohort
 from genorisk.fitting.training_sets import Design
 from genorisk.metrics import Predictions
-from genorisk.metrics.accuracy import accuracy
+from genorisk.metrics.accuracy import accuracy, difference
 from genorisk.metrics.evaluation import Evaluation, evaluate, evaluate_groups, population_weights
-from genorisk.metrics.predictions import BASELINE, MODEL
-from genorisk.model import PublishedScore, RiskModel, RiskScale
+from genorisk.metrics.predictions import ADJUSTED_BASELINE, ADJUSTED_MODEL, BASELINE, MODEL
+from genorisk.model import PublishedScore, RiskModel, RiskScale, level_codes
 from genorisk.regression import expit, fit_logistic, logit
 from genorisk.studies.provenance import cohort_account
 from genorisk.studies.validation_cohort import ExternalCohort
@@ -54,21 +54,31 @@ class Validation:
 
     @cached_property
     def evaluation(self) -> Evaluation:
-        return self._without_false_calibration(evaluate(self.tested, self.weights))
+        return self._amended(evaluate(self.tested, self.weights), np.ones(len(self.weights), bool))
 
     @cached_property
     def subgroups(self) -> dict[str, Evaluation | None]:
-        by = self.external.options.by
-        groups = evaluate_groups(self.tested, self.weights, self.cohort.table[by][self.tested.people]) if by else {}
-        return {name: group and self._without_false_calibration(group) for name, group in groups.items()}
+        if not (by := self.external.options.by):
+            return {}
+        labels = self.cohort.table[by][self.tested.people]
+        groups = evaluate_groups(self.tested, self.weights, labels)
+        codes = level_codes(labels, list(groups))
+        return {name: group and self._amended(group, codes == k) for k, (name, group) in enumerate(groups.items())}
 
-    def _without_false_calibration(self, evaluation: Evaluation) -> Evaluation:
-        """A published score's probabilities were fitted here, so their calibration says nothing about it."""
+    def _amended(self, evaluation: Evaluation, members: np.ndarray) -> Evaluation:
+        """Whatever was fitted here, out of fold, gets the intervals of a cross-validation: others are too narrow."""
+        figures, folded = dict(evaluation.figures), replace(self.tested, fold=self.external.fold).take(members)
+        if not self.model and self.external.options.covariates:
+            figures["test"], figures["baseline"] = accuracy(folded, MODEL), accuracy(folded, BASELINE)
+            figures["versus_baseline"] = difference(folded, MODEL, BASELINE)
+        if self.adjusted or (not self.model and self.external.options.covariates):
+            figures["adjusted"] = accuracy(folded, ADJUSTED_MODEL)
+            figures["adjusted_baseline"] = accuracy(folded, ADJUSTED_BASELINE)
+            figures["gain"] = figures["gain"] | difference(folded, ADJUSTED_MODEL, ADJUSTED_BASELINE)
         if self.model:
-            return evaluation
-        figures = {
-            name: part | _NO_CALIBRATION if "brier" in part else part for name, part in evaluation.figures.items()
-        }
+            return Evaluation(figures, evaluation.tables)
+        # A published score's probabilities were fitted here, so their calibration says nothing about it.
+        figures = {name: part | _NO_CALIBRATION if "brier" in part else part for name, part in figures.items()}
         tables = {name: table.clear() if "calibration" in name else table for name, table in evaluation.tables.items()}
         return Evaluation(figures, tables)
 
@@ -150,9 +160,10 @@ def validate_scorer(scorer: RiskModel | PublishedScore, external: ExternalCohort
         genetic = (score - score.mean()) / max(score.std(), 1e-300)
         plain = [fitted(matrix[:, : design.n_predictors], added) for added in (genetic, None)]
         draws = plain[MODEL][None]
-    log_odds = np.array([*plain, fitted(matrix, genetic), fitted(matrix)])
+    adjusted = matrix.shape[1] > design.n_predictors
+    log_odds = np.array([*plain, *([fitted(matrix, genetic), fitted(matrix)] if adjusted else plain)])
     tested = Predictions(people, status, score, log_odds, np.zeros(len(people), int))
-    study = Validation(scorer, external, cohort, scored, draws, tested, matrix.shape[1] > design.n_predictors)
+    study = Validation(scorer, external, cohort, scored, draws, tested, adjusted)
     study = replace(study, tested=replace(tested, risk=_risks(study)))
     _add_cautions(study)
     return study

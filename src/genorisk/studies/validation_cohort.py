@@ -11,7 +11,7 @@ from genorisk.cohort import Cohort
 from genorisk.cohort.ancestry import Ancestry, find_ancestry
 from genorisk.cohort.cleaning import Cleaned
 from genorisk.cohort.splits import split_people
-from genorisk.cohort.variant_qc import PASSED, VariantFilter, count_reasons
+from genorisk.cohort.variant_qc import PASSED, RARE, VariantFilter, count_reasons
 from genorisk.errors import InputError
 from genorisk.fitting.training_sets import Design
 from genorisk.genotypes import Block
@@ -80,6 +80,8 @@ def prepare_external(cleaned: Cleaned, training: Sequence[Trainees] | str, optio
         return qc.reasons(block, rows[span], *qc.count(block, rows[span]))[:, 0]
 
     reasons = np.concatenate(list(cohort.genotypes.map_blocks(judge, rows, "Checking variants")))
+    if options.maf == 0:  # Training has no use for a variant that does not vary, but here that is a true call.
+        reasons[reasons == RARE] = PASSED
     failed[rows] = reasons != PASSED
     cleaned = replace(cleaned, cohort=cohort)
     return ExternalCohort(cleaned, options, people, fold, ancestry, balance, failed, count_reasons(reasons), overlap)

@@ -50,7 +50,7 @@ def genorisk(*words: object, repeats: int = 3) -> Timing:
 
 def compare(job: str, peer: str, theirs: Timing, ours: Timing, remark: str = "") -> None:
     """Print a row of the table in docs/performance.md."""
-    cells = [job, peer, *(f"{t.seconds:.1f} s, {t.gigabytes:.2f} GB" for t in (theirs, ours))]
+    cells = [job, peer, *(f"{t.seconds:.3g} s" + f", {t.gigabytes:.2f} GB" * (t.gigabytes > 0) for t in (theirs, ours))]
     print("|", " | ".join([*cells, f"{theirs.seconds / ours.seconds:.1f}x", remark]), "|", flush=True)
 
 

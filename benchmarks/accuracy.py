@@ -12,8 +12,9 @@ import numpy as np
 import polars as pl
 
 import genorisk
-from bench_genome_wide import bigstatsr
 from genorisk.metrics.discrimination import auc
+
+from bench_genome_wide import bigstatsr
 from harness import COVARIATES, THREADS, WORK, Workload
 
 N_TRAINING = 8000
@@ -57,7 +58,12 @@ def one_run(trait: str, seed: int) -> dict[str, tuple[float, float, float | None
         add_dominant_locus(workload, seed)
     covariates = [COVARIATES] * (trait == "covariates")
     truth = pl.read_csv(f"{workload.prefix}.truth.tsv", separator="\t")["genetic_value"].to_numpy()[N_TRAINING:]
-    options = {"pheno": workload.pheno, "trait": "status", "covariates": ",".join(covariates), "test_ids": workload.test_ids}
+    options = {
+        "pheno": workload.pheno,
+        "trait": "status",
+        "covariates": ",".join(covariates),
+        "test_ids": workload.test_ids,
+    }
     comparison = genorisk.compare(workload.prefix, method=METHODS, threads=THREADS, **options)
     wide = genorisk.train(workload.prefix, method="lasso", top="all", threads=THREADS, **options)
     tested = dict(zip(comparison.table["name"][1:], comparison.comparison.tested[1:], strict=True))
@@ -68,7 +74,11 @@ def one_run(trait: str, seed: int) -> dict[str, tuple[float, float, float | None
     }
     bigstatsr(workload, *covariates)
     theirs = pl.read_csv(WORK / "bigstatsr.csv")
-    results["bigstatsr"] = auc(tested["auto"].status, theirs["probability"].to_numpy()), _r2(theirs["score"].to_numpy(), truth), None
+    results["bigstatsr"] = (
+        auc(tested["auto"].status, theirs["probability"].to_numpy()),
+        _r2(theirs["score"].to_numpy(), truth),
+        None,
+    )
     for path in Path(WORK).glob(f"{workload.name}.*"):
         path.unlink()
     return results
@@ -79,7 +89,11 @@ def _r2(score: np.ndarray, truth: np.ndarray) -> float:
 
 
 def main(seeds: int, traits: list[str]) -> None:
-    print("| Trait | AUC: auto | bigstatsr | best other of ours | r²: auto | bigstatsr | auto's slope |\n" + "|---" * 7 + "|")
+    print(
+        "| Trait | AUC: auto | bigstatsr | best other of ours | r²: auto | bigstatsr | auto's slope |\n"
+        + "|---" * 7
+        + "|"
+    )
     for trait in traits:
         runs = defaultdict(list)
         for seed in range(1, seeds + 1):
@@ -88,7 +102,14 @@ def main(seeds: int, traits: list[str]) -> None:
         means = {name: np.array(figures, float).mean(axis=0) for name, figures in runs.items()}
         ours, theirs = means.pop("auto"), means.pop("bigstatsr")
         best = max(means, key=lambda name: means[name][0])
-        cells = [f"{ours[0]:.4f}", f"{theirs[0]:.4f}", f"{means[best][0]:.4f} ({best})", f"{ours[1]:.3f}", f"{theirs[1]:.3f}", f"{ours[2]:.2f}"]
+        cells = [
+            f"{ours[0]:.4f}",
+            f"{theirs[0]:.4f}",
+            f"{means[best][0]:.4f} ({best})",
+            f"{ours[1]:.3f}",
+            f"{theirs[1]:.3f}",
+            f"{ours[2]:.2f}",
+        ]
         print("|", " | ".join([trait, *cells]), "|", flush=True)
 
 

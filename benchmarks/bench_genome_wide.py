@@ -13,10 +13,19 @@ def bigstatsr(workload: Workload, *covariates: str) -> Timing:
 
 def _against_bigstatsr(workload: Workload) -> None:
     theirs = bigstatsr(workload)
-    for job, words in {"`train --top all`": ["--method", "lasso", "--top", "all", *SAME_WORK], "Default `train`": []}.items():
+    for job, words in {
+        "`train --top all`": ["--method", "lasso", "--top", "all", *SAME_WORK],
+        "Default `train`": [],
+    }.items():
         ours = genorisk("train", workload.prefix, "--test-ids", workload.test_ids, *words, "--out", "wide", repeats=1)
         area = json.loads((WORK / "wide/metrics.json").read_text())["test"]["auc"]
-        compare(f"{job}, {workload.name}", "`genome_wide.R`", theirs, ours, f"Test AUC {theirs.output.split()[-1]}; ours {area:.4f}")
+        compare(
+            f"{job}, {workload.name}",
+            "`genome_wide.R`",
+            theirs,
+            ours,
+            f"Test AUC {theirs.output.split()[-1]}; ours {area:.4f}",
+        )
 
 
 def bench_wide_crohn() -> None:

@@ -25,7 +25,9 @@ def bench_choi() -> None:
     words = ["--preset", "choi", "--test-ids", DIABETES.test_ids, "--covar", DIABETES.pheno, "--covariates", COVARIATES]
     words += ["--catalog", "catalog.tsv", "--catalog-trait", "diabetes", "--catalog-ancestry", "Asian", "--out", "choi"]
     ours = genorisk("compare", DIABETES.prefix, *words, repeats=1)
-    compare("`compare --preset choi`, diabetes", "`recipe.R`, the lasso alone", recipe(DIABETES, 5, "100", COVARIATES), ours)
+    compare(
+        "`compare --preset choi`, diabetes", "`recipe.R`, the lasso alone", recipe(DIABETES, 5, "100", COVARIATES), ours
+    )
 
 
 def bench_stepwise() -> None:
@@ -48,4 +50,10 @@ def bench_stepwise() -> None:
     their_seconds, *their_choice = theirs.output.split()
     shared = len(set(their_choice) & {f"v{row}" for row in chosen})
     remark = f"R takes {len(their_choice)}, we {len(chosen)}; {shared} are the same"
-    compare("Stepwise over 100 SNPs, crohn", "R's `step`", replace(theirs, seconds=float(their_seconds), gigabytes=0), Timing(seconds, 0, ""), remark)
+    compare(
+        "Stepwise over 100 SNPs, crohn",
+        "R's `step`",
+        replace(theirs, seconds=float(their_seconds), gigabytes=0),
+        Timing(seconds, 0, ""),
+        remark,
+    )

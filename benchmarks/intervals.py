@@ -14,14 +14,31 @@ from genorisk.fitting.fit import fit
 from genorisk.metrics.discrimination import auc, delong
 from genorisk.metrics.predictions import Z95
 from genorisk.studies.holdout import outer_splits
+
 from harness import WORK
 
-SCENARIOS = {"no signal": {"causal": 0}, "weak": {"causal": 40, "heritability": 0.3}, "strong": {"causal": 8, "heritability": 0.4}}
-RECIPE = {"method": "lasso", "top": "10,100", "folds": 3, "pcs": 0, "relatives": "ignore", "covariates": "age", "threads": 1}
+SCENARIOS = {
+    "no signal": {"causal": 0},
+    "weak": {"causal": 40, "heritability": 0.3},
+    "strong": {"causal": 8, "heritability": 0.4},
+}
+RECIPE = {
+    "method": "lasso",
+    "top": "10,100",
+    "folds": 3,
+    "pcs": 0,
+    "relatives": "ignore",
+    "covariates": "age",
+    "threads": 1,
+}
 
 
 def main(repeats: int) -> None:
-    print("| Signal | Held-out AUC | Held-out gain | Outer-fold AUC | Outer-fold gain | Outer folds, uncorrected |\n" + "|---" * 6 + "|")
+    print(
+        "| Signal | Held-out AUC | Held-out gain | Outer-fold AUC | Outer-fold gain | Outer folds, uncorrected |\n"
+        + "|---" * 6
+        + "|"
+    )
     for name, disease in SCENARIOS.items():
         disease |= {"variants": 500, "covariates": 1, "force": True, "threads": 1}
         large = genorisk.simulate(out=WORK / "coverage-large", cases=10_000, controls=10_000, draw=1000, **disease)
@@ -38,12 +55,17 @@ def main(repeats: int) -> None:
             single = genorisk.train(small.prefix, covar=small.pheno, test_fraction=0.3, **RECIPE)
             nested = genorisk.train(small.prefix, covar=small.pheno, outer_folds=5, **RECIPE)
             cohort, options, tested = nested.study.cohort, nested.study.options, nested.study.tested
-            of_folds = np.mean([truth(fit(cohort, split.training, options).model) for split in outer_splits(cohort, 5, options)], axis=0)
+            of_folds = np.mean(
+                [truth(fit(cohort, split.training, options).model) for split in outer_splits(cohort, 5, options)],
+                axis=0,
+            )
             intervals = [run.metrics[part]["auc_ci"] for run in (single, nested) for part in ("test", "gain")]
             (area,), ((variance,),) = delong(tested.status, tested.log_odds[0], tested.fold)
             intervals.append(area + Z95 * np.sqrt(variance) * np.array([-1, 1]))
             truths = [*truth(single.model), *of_folds, of_folds[0]]
-            covered.append([low - 1e-9 <= value <= high + 1e-9 for value, (low, high) in zip(truths, intervals, strict=True)])
+            covered.append(
+                [low - 1e-9 <= value <= high + 1e-9 for value, (low, high) in zip(truths, intervals, strict=True)]
+            )
         print("|", " | ".join([name, *(f"{share:.0%}" for share in np.mean(covered, axis=0))]), "|", flush=True)
 
 

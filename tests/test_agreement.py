@@ -124,11 +124,13 @@ def test_stepwise_in_both_directions_matches_r():
     levels = np.array([0, 127, 254, 255], np.uint8)[DATA.calls]
     null = NullModel.of(np.c_[np.ones(500), TABLE[COVARIATES].to_numpy()], DATA.status.astype(float), members)
     columns = Columns(rows, levels, rows, *moments(levels, rows, members))
-    both, forward = (
-        set(DATA.bim[rows[select_stepwise(columns, null, DATA.status, 1.0, drop)], 1]) for drop in (True, False)
-    )
-    assert both == set(read_tsv(FROZEN / "r_glm.tsv").filter(fit="both")["term"][4:])
-    assert both != forward
+    chosen = {
+        direction: set(DATA.bim[rows[select_stepwise(columns, null, DATA.status, 1.0, direction)], 1])
+        for direction in ("forward", "both, from none", "both, from all")
+    }
+    for name, direction in (("both", "both, from none"), ("down", "both, from all")):
+        assert chosen[direction] == set(read_tsv(FROZEN / "r_glm.tsv").filter(fit=name)["term"][4:])
+        assert chosen[direction] != chosen["forward"]
 
 
 def predictions(first, second):

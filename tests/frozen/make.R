@@ -34,7 +34,8 @@ fits <- list(
   glm = glm(y ~ ., binomial, common[1:34]),
   aic = step(smallest, scope, direction = "forward", trace = 0),
   bic = step(smallest, scope, direction = "forward", trace = 0, k = log(nrow(common))),
-  both = step(smallest, scope, direction = "both", trace = 0, k = 1))
+  both = step(smallest, scope, direction = "both", trace = 0, k = 1),
+  down = step(glm(y ~ ., binomial, common), scope, direction = "both", trace = 0, k = 1))
 freeze(do.call(rbind, Map(function(fit, name) data.frame(fit = name, term = names(coef(fit)), weight = coef(fit)), fits, names(fits))), "r_glm.tsv")
 
 first <- roc(y, round(data$marker), direction = "<", quiet = TRUE)

@@ -24,11 +24,17 @@ def distinct(own: np.ndarray, total: np.ndarray, null: NullModel) -> np.ndarray:
     return (own > _LEAST_OWN_SHARE * total) & (own > _LEAST_OWN_PEOPLE * null.variance.sum() / null.members.sum())
 
 
-def information_given_null(dense: np.ndarray, null: NullModel) -> np.ndarray:
-    """The variants' information matrix at the null model, less what its columns explain."""
-    weighted = dense * null.variance
+def distinct_in_order(dense: np.ndarray, null: NullModel, wanted: np.ndarray) -> np.ndarray:
+    """Which of the wanted variants are distinct from the null model's columns and the variants kept before them."""
+    weighted, kept = dense * null.variance, wanted.copy()
     projection = weighted @ null.basis.T
-    return weighted @ dense.T - projection @ projection.T
+    remainder = weighted @ dense.T - projection @ projection.T
+    totals = np.diag(remainder).copy()
+    for j in np.flatnonzero(wanted):
+        kept[j] = distinct(remainder[j, j], totals[j], null)
+        if kept[j]:
+            remainder[j:, j:] -= np.outer(remainder[j:, j], remainder[j, j:] / remainder[j, j])
+    return kept
 
 
 def fit_subsets(sets: TrainingSets, columns: Columns, null: NullModel, subsets: Sequence[np.ndarray]) -> Models:
@@ -62,12 +68,7 @@ def glm_path(sets: TrainingSets, sizes: Sequence[int], max_correlation: float | 
                 np.linalg.norm(dense[:, null.members], axis=1, keepdims=True), 1e-12
             )
             kept = ~np.tril(np.abs(unit @ unit.T) > max_correlation, -1).any(axis=1)
-        remainder = information_given_null(dense, null)
-        totals = np.diag(remainder).copy()
-        for j in np.flatnonzero(kept):
-            kept[j] = distinct(remainder[j, j], totals[j], null)
-            if kept[j]:
-                remainder[j:, j:] -= np.outer(remainder[j:, j], remainder[j, j:] / remainder[j, j])
+        kept = distinct_in_order(dense, null, kept)
         return fit_subsets(sets, columns, null, [np.flatnonzero(kept[:size]) for size in sizes])
 
     def stretches() -> Stretches:

@@ -72,10 +72,12 @@ def _select(sets: TrainingSets, method: str) -> list[np.ndarray]:
     if method != "stepwise-aic":
         return _penalised(sets, method).best.fold_rows
     folds = zip(sets.columns[:-1], sets.nulls, strict=False)
-    return [columns.rows[select_stepwise(columns, null, sets.status, 2.0, may_drop=True)] for columns, null in folds]
+    return [
+        columns.rows[select_stepwise(columns, null, sets.status, 2.0, "both, from none")] for columns, null in folds
+    ]
 
 
 def _refit(sets: TrainingSets, method: str) -> Models:
     if method == "stepwise-aic":
-        return fit_stepwise(sets, sets.columns[-1], sets.nulls[-1], may_drop=True)
+        return fit_stepwise(sets, sets.columns[-1], sets.nulls[-1], direction="both, from all")
     return _penalised(sets, method).best.final

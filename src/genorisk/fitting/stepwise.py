@@ -4,13 +4,17 @@ Refitting every possible move is what makes `step` slow. Score and Wald statisti
 matrix product for all moves, rule out most of them; the rest are refitted exactly, side by side.
 """
 
+from typing import Literal
+
 import numpy as np
 
 from genorisk.fitting.candidates import Models, Path, single
-from genorisk.fitting.glm import distinct, fit_subsets
+from genorisk.fitting.glm import distinct, distinct_in_order, fit_subsets
 from genorisk.fitting.training_sets import Columns, TrainingSets
 from genorisk.regression import expit
 from genorisk.selection.null_model import NullModel
+
+Direction = Literal["forward", "both, from none", "both, from all"]
 
 _MOST_ITERATIONS = 30
 _CONVERGED = 1e-4
@@ -54,6 +58,20 @@ class _Search:
             odds_against / total
         ) @ self.x.T - shrinkage - self.pull
 
+    def include(self, variants: np.ndarray) -> None:
+        """Start from the fit of these."""
+        self.inside[self.k :] = variants
+        for _ in range(_MOST_ITERATIONS):
+            self.refresh()
+            self.remainder()
+            step = self.inverse @ self.gradient
+            if step @ self.gradient < _CONVERGED:
+                return
+            trials = self.coefficients + np.outer([1, 0.5, 0.1], step)
+            objective, gradient = self._evaluate(trials)
+            best = objective.argmax()
+            self.objective, self.coefficients, self.gradient = objective[best], trials[best], gradient[best]
+
     def make_best(self, moves: np.ndarray, own: np.ndarray, price: float) -> bool:
         """Refit with each listed column added or dropped, and make the best move. False if none is a gain.
 
@@ -93,10 +111,12 @@ class _Search:
 
 
 def select_stepwise(
-    columns: Columns, null: NullModel, status: np.ndarray, price: float, may_drop: bool = False, most: int | None = None
+    columns: Columns, null: NullModel, status: np.ndarray, price: float, direction: Direction, most: int | None = None
 ) -> np.ndarray:
-    """The columns chosen, starting from none, when each costs `price` in deviance."""
-    search = _Search(columns, null, status)
+    """The columns chosen when each costs `price` in deviance."""
+    search, may_drop = _Search(columns, null, status), direction != "forward"
+    if direction == "both, from all":
+        search.include(distinct_in_order(columns.dense(), null, np.ones(len(columns.rows), bool)))
     variants = np.arange(len(search.x)) >= search.k
     for step in range(1, 4 * len(search.x)):
         own, inside = search.remainder(), search.inside
@@ -120,9 +140,9 @@ def select_stepwise(
 
 
 def fit_stepwise(
-    sets: TrainingSets, columns: Columns, null: NullModel, price: float = 2.0, may_drop: bool = False
+    sets: TrainingSets, columns: Columns, null: NullModel, price: float = 2.0, direction: Direction = "forward"
 ) -> Models:
-    chosen = select_stepwise(columns, null, sets.status, price, may_drop, sets.options.max_variants)
+    chosen = select_stepwise(columns, null, sets.status, price, direction, sets.options.max_variants)
     return fit_subsets(sets, columns.take(chosen), null, [np.arange(len(chosen))])
 
 

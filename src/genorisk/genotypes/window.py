@@ -11,6 +11,9 @@ import numpy as np
 
 from genorisk.genotypes.levels import MISSING, PER_ALLELE, hard_calls
 from genorisk.genotypes.matrix import Genotypes
+from genorisk.genotypes.sums import Placement
+
+_VARIANTS_AT_ONCE = 64
 
 
 def window_rows(genotypes: Genotypes, rows: np.ndarray) -> np.ndarray:
@@ -61,3 +64,23 @@ def fill_levels(levels: np.ndarray, calls: np.ndarray, members: np.ndarray) -> n
     """`levels` with each missing call at what the members' windows expect."""
     tables = np.rint(PER_ALLELE * expected_copies(calls, members)).astype(np.uint8)
     return np.where(levels == MISSING, look_up(tables, calls), levels)
+
+
+def filled_in_score(genotypes: Genotypes, placement: Placement, gains: np.ndarray) -> np.ndarray:
+    """What filling each person's missing calls adds to their score.
+
+    `placement` locates the flattened `window_rows` of the variants, and `gains` (variants, 4, 4) is
+    what a missing call adds, by the neighbouring calls.
+    """
+    people, total = np.arange(genotypes.n_people), np.zeros(genotypes.n_people)
+    side, variant = np.divmod(placement.source, max(len(gains), 1))
+    for start in range(0, len(gains), _VARIANTS_AT_ONCE):
+        some = gains[start : start + _VARIANTS_AT_ONCE]
+        calls = np.full((3, len(some), len(people)), 3, np.uint8)
+        here = np.flatnonzero((variant >= start) & (variant < start + len(some)))
+        rows, places = np.unique(placement.rows[here], return_inverse=True)
+        found = hard_calls(genotypes.levels(rows, people))[places]
+        calls[side[here], variant[here] - start] = np.where(placement.swapped[here, None] & (found < 3), 2 - found, found)
+        for gain in look_up(some, calls) * (calls[1] == 3):  # One by one, so that the order of addition is the model's.
+            total += gain
+    return total

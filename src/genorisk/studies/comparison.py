@@ -134,6 +134,8 @@ def conclude(cleaned, options, fitted, saved, tested, names):  # type: ignore
 def check_comparison(options: CompareOptions) -> None:
     if options.outer_folds or options.test_fraction == 0:
         raise InputError("compare tests every model on one held-out set. Use --test-fraction or --test-ids.")
+    if options.scores:
+        raise InputError("--scores is for train. Use validate to test a published score on the same people.")
     if not options.external and (options.external_pheno or options.reference or options.map):
         raise InputError("--external-pheno, --reference and --map describe the cohort of --external. Give that too.")
 

@@ -16,6 +16,7 @@ from genorisk.formats.annotation import GeneModels
 from genorisk.formats.catalog import Catalog
 from genorisk.formats.gwas_ssf import read_leading
 from genorisk.regression import log_likelihoods
+
 from support import Plink, read_tsv
 
 BARE = {"pcs": 0, "relatives": "ignore"}
@@ -26,9 +27,15 @@ def train_command(result):
 
 
 def test_the_first_papers_findings_reappear(tmp_path):
-    simulated = genorisk.simulate(out=tmp_path / "s", cases=500, controls=800, variants=30_000, causal=60, prevalence=0.02)
-    result = genorisk.compare(simulated.prefix, out=tmp_path / "run", preset="kooperberg", top="1,10,50,250,500", folds=5, **BARE)
-    honest, on_training, on_all = (part["test_loglik"].to_numpy() for part in result.leakage.partition_by("preselection", maintain_order=True))
+    simulated = genorisk.simulate(
+        out=tmp_path / "s", cases=500, controls=800, variants=30_000, causal=60, prevalence=0.02
+    )
+    result = genorisk.compare(
+        simulated.prefix, out=tmp_path / "run", preset="kooperberg", top="1,10,50,250,500", folds=5, **BARE
+    )
+    honest, on_training, on_all = (
+        part["test_loglik"].to_numpy() for part in result.leakage.partition_by("preselection", maintain_order=True)
+    )
     assert (np.diff(on_all[:4]) > 10).all()
     assert on_all[-1] > honest[-1] + 100
     assert on_training[-1] < honest[-1] - 50
@@ -48,7 +55,12 @@ def test_the_first_papers_findings_reappear(tmp_path):
 def test_each_entry_is_what_train_fits_and_the_test_has_no_say(cohort, tmp_path):
     data = Plink.read(cohort.prefix)
     test = np.arange(900) % 4 == 0
-    options = BARE | {"test_ids": data.list_people(test, tmp_path / "test"), "folds": 3, "covar": cohort.pheno, "covariates": "age"}
+    options = BARE | {
+        "test_ids": data.list_people(test, tmp_path / "test"),
+        "folds": 3,
+        "covar": cohort.pheno,
+        "covariates": "age",
+    }
     result = genorisk.compare(cohort.prefix, **options)
     for row in result.table[1:].iter_rows(named=True):
         alone = genorisk.train(cohort.prefix, method=row["name"], **options).metrics
@@ -57,7 +69,9 @@ def test_each_entry_is_what_train_fits_and_the_test_has_no_say(cohort, tmp_path)
     flipped = genorisk.compare(data.with_status(data.status ^ test).write(tmp_path / "flipped"), **options)
     assert flipped.model.variants.equals(result.model.variants)
     first, second = (log_likelihoods(part.status, part.log_odds[0]) for part in result.comparison.tested[1:4:2])
-    assert result.paired.filter(first="lasso", second="glm")["p"].item() == pytest.approx(stats.ttest_rel(first, second).pvalue)
+    assert result.paired.filter(first="lasso", second="glm")["p"].item() == pytest.approx(
+        stats.ttest_rel(first, second).pvalue
+    )
 
 
 @pytest.fixture
@@ -65,11 +79,20 @@ def catalog(cohort, tmp_path):
     """Causal variants under the Catalog's ways of naming them, with those of another trait."""
     causal = cohort.causal["id"].str.replace("sim", "rs").to_list()
     place = cohort.causal.row(6, named=True)
-    snps = [causal[0], f"{causal[1]}; {causal[2]}", f"{causal[3]} x {causal[4]}", "rs999999999", f"chr{place['chrom']}:{place['pos']}", "rs77777777", causal[7]]
+    snps = [
+        causal[0],
+        f"{causal[1]}; {causal[2]}",
+        f"{causal[3]} x {causal[4]}",
+        "rs999999999",
+        f"chr{place['chrom']}:{place['pos']}",
+        "rs77777777",
+        causal[7],
+    ]
     table = pl.DataFrame(
         {
             "DISEASE/TRAIT": ["Type 2 diabetes"] * 6 + ["Type 2 diabetes and gout"],
-            "INITIAL SAMPLE SIZE": ["9 Korean ancestry cases", "9 East Asian ancestry cases"] + ['9 "Caucasian cases'] * 5,
+            "INITIAL SAMPLE SIZE": ["9 Korean ancestry cases", "9 East Asian ancestry cases"]
+            + ['9 "Caucasian cases'] * 5,
             "SNPS": snps,
             "SNP_ID_CURRENT": ["", "", "", causal[5][2:], "", "", ""],
             "MAPPED_GENE": "<b>TCF7L2</b>",
@@ -89,8 +112,16 @@ def catalog(cohort, tmp_path):
 def test_the_second_papers_tables(cohort, catalog, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     read_tsv(cohort.pheno).write_csv("people.csv")
-    options = {"catalog": "catalog.zip", "catalog_trait": "type 2 diabetes", "catalog_ancestry": "Asian", "top": 15, "folds": 3}
-    result = genorisk.compare("named", out="run", preset="choi", covar="people.csv", covariates="age,sex", **options, **BARE)
+    options = {
+        "catalog": "catalog.zip",
+        "catalog_trait": "type 2 diabetes",
+        "catalog_ancestry": "Asian",
+        "top": 15,
+        "folds": 3,
+    }
+    result = genorisk.compare(
+        "named", out="run", preset="choi", covar="people.csv", covariates="age,sex", **options, **BARE
+    )
     assert len(result.table) == 1 + 5 * 3 * 5 * 3
     sizes = dict(read_tsv("run/figures/set_sizes.tsv").rows())
     assert sizes == {"Catalog": 7, "Catalog, Asian": 3, "own top": 15, "Catalog + own": 15, "Catalog, Asian + own": 15}
@@ -105,7 +136,9 @@ def test_the_second_papers_tables(cohort, catalog, command, tmp_path, monkeypatc
 
 def test_selection_by_agreement_is_cross_validated_honestly(tmp_path):
     simulated = genorisk.simulate(out=tmp_path / "s", cases=300, controls=300, variants=20_000, causal=0)
-    result = genorisk.train(simulated.prefix, select="lasso", method="stepwise-aic", min_folds=1, top=30, folds=4, **BARE)
+    result = genorisk.train(
+        simulated.prefix, select="lasso", method="stepwise-aic", min_folds=1, top=30, folds=4, **BARE
+    )
     assert abs(result.metrics["cv"]["auc"] - 0.5) < 0.07
 
 
@@ -126,8 +159,16 @@ def test_lists_and_summary_statistics_as_candidates(cohort, tmp_path):
 
 
 def test_ancestry_joins_on_the_study_and_a_label_may_hold_a_comma(catalog, tmp_path):
-    labels = ["Greater Middle Eastern (Middle Eastern, North African or Persian)", "European, African unspecified", "African unspecified"]
-    table = {"STUDY ACCESSION": ["GCST0", "GCST1", "GCST2"], "STAGE": ["initial", "initial", "replication"], "NUMBER OF INDIVDUALS": 9}
+    labels = [
+        "Greater Middle Eastern (Middle Eastern, North African or Persian)",
+        "European, African unspecified",
+        "African unspecified",
+    ]
+    table = {
+        "STUDY ACCESSION": ["GCST0", "GCST1", "GCST2"],
+        "STAGE": ["initial", "initial", "replication"],
+        "NUMBER OF INDIVDUALS": 9,
+    }
     pl.DataFrame(table | {"BROAD ANCESTRAL CATEGORY": labels}).write_csv(tmp_path / "ancestries.tsv", separator="\t")
     read = Catalog.read(tmp_path / "catalog.zip")
     for text, study in (("African", "GCST1"), ("Greater Middle Eastern", "GCST0"), (labels[0], "GCST0")):
@@ -159,3 +200,17 @@ def test_genes_and_regions(tmp_path, attributes):
     found = GeneModels.read(tmp_path / "genes.gz").describe(variants)
     assert found["region"].to_list() == ["downstream", "exon", "coding", "intron", "upstream", "intergenic", None]
     assert found["gene"].to_list() == ["ABC"] * 5 + [None] * 2
+
+
+def test_an_external_cohort_gives_each_model_what_validate_would(tmp_path):
+    disease = {"variants": 2000, "causal": 10, "heritability": 0.5, "covariates": 1, "cases": 300, "controls": 300}
+    first, second = (genorisk.simulate(out=tmp_path / f"s{draw}", draw=draw, **disease) for draw in (1, 2))
+    options = {"pheno": first.pheno, "trait": "status", "covariates": "age", "folds": 3, "refit": True}
+    external = {"external": second.prefix, "external_pheno": second.pheno}
+    result = genorisk.compare(first.prefix, out=tmp_path / "run", method="lasso,glm", **options, **external)
+    alone = genorisk.validate(tmp_path / "run", second.prefix, pheno=second.pheno, trait="status").metrics
+    assert result.table.filter("recommended")["external_auc"].item() == alone["test"]["auc"]
+    assert result.table["external_auc"][0] == pytest.approx(alone["baseline"]["auc"])
+    assert "External AUC" in result.html()
+    with pytest.raises(InputError):
+        genorisk.compare(first.prefix, method="glm", external=first.prefix, external_pheno=first.pheno, **options)

@@ -80,7 +80,9 @@ def filled_in_score(genotypes: Genotypes, placement: Placement, gains: np.ndarra
         here = np.flatnonzero((variant >= start) & (variant < start + len(some)))
         rows, places = np.unique(placement.rows[here], return_inverse=True)
         found = hard_calls(genotypes.levels(rows, people))[places]
-        calls[side[here], variant[here] - start] = np.where(placement.swapped[here, None] & (found < 3), 2 - found, found)
+        calls[side[here], variant[here] - start] = np.where(
+            placement.swapped[here, None] & (found < 3), 2 - found, found
+        )
         for gain in look_up(some, calls) * (calls[1] == 3):  # One by one, so that the order of addition is the model's.
             total += gain
     return total

@@ -16,10 +16,12 @@ from genorisk.report.wording import training_verdict
 from genorisk.studies.comparison import Comparison, check_comparison, compare_and_test
 from genorisk.studies.contest import plan
 from genorisk.studies.training import check_options
+from genorisk.workflows.compare_external import check_external, external_figures
 from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job
 from genorisk.workflows.loading import load_cohort
 from genorisk.workflows.result import Result
 from genorisk.workflows.shortlists import read_catalog, with_shortlists
+from genorisk.workflows.trainees import record_people
 
 if TYPE_CHECKING:
     from genorisk.report.document import Document
@@ -33,31 +35,31 @@ class CompareResult(Result):
     `model` is the recommended one, and `variants` its variants with their genes.
     """
 
-    def __init__(
-        self,
-        comparison: Comparison,
-        table: pl.DataFrame,
-        variants: pl.DataFrame,
-        genotypes: list[Path],
-        out: Path | None,
-    ) -> None:
-        self.comparison, self.table, self.variants, self.out, self._genotypes = (
-            comparison,
-            table,
-            variants,
-            out,
-            genotypes,
-        )
+    def __init__(self, comparison: Comparison, variants: pl.DataFrame, genotypes: list[Path], out: Path | None) -> None:
+        self.comparison, self.variants, self.out, self._genotypes = comparison, variants, out, genotypes
         self.paired, self.leakage, self.model = comparison.paired, comparison.leakage, comparison.study.model
+        self.table, external = comparison.table, None
+        if comparison.options.external:
+            columns, external = external_figures(comparison)
+            self.table = self.table.hstack(columns)
         self.metrics = comparison.study.metrics | {
             "recommended": comparison.entries[comparison.best].name,
-            "models": table.to_dicts(),
+            "models": self.table.to_dicts(),
             "leakage": None if self.leakage is None else self.leakage.to_dicts(),
+            "external": external,
         }
 
     def verdict(self) -> list[str]:
         first = f"Of {len(self.table):,} models, cross-validation recommends: {self.metrics['recommended']}."
-        return [first, *training_verdict(self.metrics, bool(self.comparison.options.covariates))]
+        lines = [first, *training_verdict(self.metrics, bool(self.model.covariates))]
+        best = self.table.row(self.comparison.best, named=True)
+        if best.get("external_auc") is not None:
+            lines.append(
+                f"In {self.metrics['external']['n']:,} people of the external cohort its AUC is "
+                f"{best['external_auc']:.3f} (95% CI {best['external_auc_low']:.3f} to "
+                f"{best['external_auc_high']:.3f})."
+            )
+        return lines
 
     def document(self) -> "Document":
         from genorisk.report.comparison import comparison_report
@@ -72,7 +74,7 @@ def compare(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> C
     Options are those of `genorisk compare --help`, with underscores. Without `out`, nothing is written.
     """
     paths, out, chosen = as_paths(genotypes), as_out(out), CompareOptions.of(with_preset(options))
-    for check in (check_options, check_comparison, plan):
+    for check in (check_options, check_comparison, check_external, plan):
         check(chosen)
     with folder_job(out, [*paths, *chosen.external], chosen) as folder:
         catalog, genes = read_catalog(chosen), GeneModels.read(chosen.genes) if chosen.genes else None
@@ -83,9 +85,10 @@ def compare(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> C
         )
         comparison = compare_and_test(clean_people(cohort, chosen, held_out), held_out, chosen)
         variants = _annotated(comparison.study.model.variants, catalog, genes)
-        result = CompareResult(comparison, comparison.table, variants, paths, out)
-        if folder:
+        result = CompareResult(comparison, variants, paths, out)
+        if folder and out:
             save_model(result.model, folder / FILE_NAME)
+            record_people(comparison.study.cohort, paths, chosen, folder, out)
             tables = {"models": result.table, "paired": result.paired, "leakage": result.leakage, "variants": variants}
             for name, table in (tables | {"predictions": comparison.study.predictions}).items():
                 if table is not None:

@@ -9,19 +9,23 @@ from genorisk.version import __version__
 if TYPE_CHECKING:
     from genorisk.formats.arrays import from_arrays
     from genorisk.model import RiskModel
+    from genorisk.workflows.compare import compare
     from genorisk.workflows.demo import demo
     from genorisk.workflows.estimator import RiskClassifier as RiskClassifier
     from genorisk.workflows.export import export
+    from genorisk.workflows.impute import impute
     from genorisk.workflows.predict import load_model, predict
     from genorisk.workflows.qc import qc
     from genorisk.workflows.scan import scan
     from genorisk.workflows.simulate import simulate
     from genorisk.workflows.train import train
+    from genorisk.workflows.validate import validate
 
 __all__ = [
     "InputError",
     "RiskModel",
     "__version__",
+    "compare",
     "demo",
     "export",
     "from_arrays",

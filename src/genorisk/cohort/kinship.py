@@ -5,10 +5,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from genorisk import parallel
-from genorisk.cohort import kinship_kernels as kernels
 from genorisk.cohort.cohort import Cohort
-from genorisk.genotypes import Block, Genotypes, allele_frequency, evenly_spaced, missing_rate
+from genorisk.cohort.kinship_pairs import estimate, pair_counts, screen
+from genorisk.genotypes import Genotypes, allele_frequency, evenly_spaced, missing_rate
 from genorisk.options.cohort import Quality
 
 DUPLICATE = 0
@@ -18,7 +17,6 @@ _CONFIRM_VARIANTS = 50_000
 _SCREEN_VARIANTS = 4096
 _BACKGROUND_PEOPLE = 128
 _SEGMENTS = 20
-_BAND = 64
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ def find_relatives(cohort: Cohort, reference: np.ndarray, options: Quality) -> K
     centre, noise, screen_error = _background(genotypes, rows, screen_rows, sample)
     degrees = [degree for degree in (2, 1, 0) if _stands_out(degree, centre, noise, len(people))]
     if degrees:
-        candidates = people[_screen(genotypes, screen_rows, people, THRESHOLDS[degrees[0]] - 4 * screen_error)]
+        candidates = people[screen(genotypes, screen_rows, people, THRESHOLDS[degrees[0]] - 4 * screen_error)]
         kinship = estimate(pair_counts(genotypes, rows, candidates).sum(axis=0))
         for degree in degrees:
             related = kinship > THRESHOLDS[degree]
@@ -70,35 +68,6 @@ def connected(n_people: int, pairs: np.ndarray) -> np.ndarray:
         while (labels != labels[labels]).any():
             labels = labels[labels]
     return labels
-
-
-def pair_counts(genotypes: Genotypes, rows: np.ndarray, pairs: np.ndarray, segments: int = 1) -> np.ndarray:
-    """(segments of `rows`, pairs, 3): squared distance, and each person's heterozygous calls."""
-    totals = np.zeros((segments, len(pairs), 3), np.int64)
-    if not len(pairs):
-        return totals
-    people, places = np.unique(pairs, return_inverse=True)
-
-    def compare(block: Block, span: slice) -> tuple[int, np.ndarray]:
-        counts = np.empty((len(pairs), 3), np.int64)
-        kernels.compare_pairs(_planes(block, people), places.reshape(-1, 2), counts)
-        return span.start * segments // len(rows), counts
-
-    for segment, counts in genotypes.map_blocks(compare, rows, block_size=min(1024, -(-len(rows) // segments))):
-        totals[segment] += counts
-    return totals
-
-
-def estimate(counts: np.ndarray) -> np.ndarray:
-    """Kinship from `pair_counts`, in the between-family form that PLINK 2 uses."""
-    fewer_hets = counts[:, 1:].min(axis=1)
-    return np.where(fewer_hets > 0, 0.5 - counts[:, 0] / (4 * np.maximum(fewer_hets, 1)), 0)
-
-
-def _planes(block: Block, people: np.ndarray) -> np.ndarray:
-    planes = np.zeros((len(people), 3, -(-len(block) // 1024) * 128), np.uint8)
-    kernels.fill_planes(block.levels(people), planes)
-    return planes.view(np.uint64)
 
 
 def _informative_variants(cohort: Cohort, reference: np.ndarray, options: Quality) -> tuple[np.ndarray, np.ndarray]:
@@ -153,17 +122,3 @@ def _is_tail(kinship: np.ndarray, degree: int, n_people: int) -> bool:
     """Whether a degree's pairs crowd its threshold, as the tail of the background does, and not its true value."""
     ratios = kinship[(kinship > THRESHOLDS[degree]) & (kinship < 2 * THRESHOLDS[degree])] / THRESHOLDS[degree]
     return degree != DUPLICATE and bool((ratios < 1.1).sum() > max(10, 0.01 * n_people, 0.4 * len(ratios)))
-
-
-def _screen(genotypes: Genotypes, rows: np.ndarray, people: np.ndarray, threshold: float) -> np.ndarray:
-    """Pairs of places in `people` whose kinship on `rows` exceeds the threshold."""
-    planes = np.concatenate(list(genotypes.map_blocks(lambda block, _: _planes(block, people), rows, None, 1024)), 2)
-
-    def band(first: int) -> np.ndarray:
-        stop = min(first + _BAND, len(people))
-        close = np.zeros((stop - first, stop), bool)
-        kernels.screen_pairs(planes, first, threshold, close)
-        later, earlier = np.divmod(np.flatnonzero(close), stop)
-        return np.c_[earlier, later + first]
-
-    return np.concatenate(list(parallel.imap(band, range(0, len(people), _BAND), "Finding relatives")))

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from genorisk.fitting.training_sets import Design
+from genorisk.fitting.design import Design
 from genorisk.regression import fit_logistic, linear_predictor
 
 _SLOPE_PRIOR_SD = 0.3

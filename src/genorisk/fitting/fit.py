@@ -130,7 +130,7 @@ class Fit:
             risk = np.array(
                 [scale.risk(log_odds[row], prevalence, table) for row, scale in enumerate(self._risk_scales)]
             )
-        return Predictions(people, cohort.status[people], score, log_odds, fold, risk)
+        return Predictions(people, cohort.status[people], score, log_odds, fold, risk, cohort.families[people])
 
     @cached_property
     def model(self) -> RiskModel:

@@ -13,43 +13,14 @@ from genorisk.cohort.ancestry import Ancestry, find_ancestry
 from genorisk.cohort.splits import split_people
 from genorisk.errors import InputError
 from genorisk.fitting.candidates import Models, Stretch
+from genorisk.fitting.design import Design
 from genorisk.genotypes.levels import PER_ALLELE, deviations
 from genorisk.genotypes.window import fill_levels, read_windows
-from genorisk.model import Covariate, design_matrix
 from genorisk.options.fitting import ModelOptions
 from genorisk.selection.null_model import NullModel
 from genorisk.selection.preselect import Ranking, Screen, moments, preselect, score_test
 
 Value = TypeVar("Value")
-
-
-@dataclass(frozen=True)
-class Design:
-    """The unpenalised columns, for everyone in the file, coded from the training people.
-
-    The first `n_predictors` are the intercept and covariates. Design variables and components follow.
-    """
-
-    matrix: np.ndarray
-    terms: list[str]
-    covariates: tuple[Covariate, ...]
-    n_predictors: int
-
-    @classmethod
-    def of(
-        cls,
-        cohort: Cohort,
-        people: np.ndarray,
-        ancestry: Ancestry,
-        covariates: tuple[str, ...],
-        adjust: tuple[str, ...],
-    ) -> Self:
-        columns = [Covariate.learn(cohort.table[name][people]) for name in (*covariates, *adjust)]
-        matrix = np.c_[design_matrix(columns, cohort.table, cohort.genotypes.n_people), ancestry.components]
-        terms = ["intercept", *(term for column in columns for term in column.terms)]
-        terms += [f"PC{number + 1}" for number in range(ancestry.components.shape[1])]
-        predictors = tuple(columns[: len(covariates)])
-        return cls(matrix, terms, predictors, 1 + sum(len(column.terms) for column in predictors))
 
 
 @dataclass(frozen=True)

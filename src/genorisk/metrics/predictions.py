@@ -25,6 +25,7 @@ class Predictions:
     log_odds: np.ndarray
     fold: np.ndarray
     risk: np.ndarray | None = None
+    family: np.ndarray | None = None
 
     @classmethod
     def pooled(cls, folds: Sequence[Self]) -> Self:

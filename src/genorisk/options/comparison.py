@@ -6,6 +6,7 @@ from typing import Any
 
 from genorisk.options.base import option, switch
 from genorisk.options.fitting import METHODS
+from genorisk.options.scoring import Reference
 from genorisk.options.training import TrainOptions
 from genorisk.options.values import list_of, one_of, path
 
@@ -30,7 +31,7 @@ def _methods(value: Any) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompareOptions(TrainOptions):
+class CompareOptions(TrainOptions, Reference):
     """Comparison"""
 
     method: str = option(",".join(METHODS[1:]), _methods, "A,B", "The methods to compare.")
@@ -39,8 +40,6 @@ class CompareOptions(TrainOptions):
     genes: Path | None = option(None, path, "FILE", "A GFF3 or GTF file, to name the model's genes.")
     external: tuple[Path, ...] = option((), list_of(path), "GENOTYPES", "A second cohort to test every model on.")
     external_pheno: Path | None = option(None, path, "FILE", "Its table, with the same column names.")
-    reference: Path | None = option(None, path, "PANEL", "A phased panel, to impute what it lacks.")
-    map: Path | None = option(None, path, "FILE", "The panel's genetic map.")
 
     @property
     def methods(self) -> list[str]:

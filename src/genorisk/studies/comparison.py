@@ -18,9 +18,8 @@ from genorisk.metrics.predictions import ADJUSTED_BASELINE, ADJUSTED_MODEL, MODE
 from genorisk.options.comparison import CompareOptions
 from genorisk.regression import log_likelihoods
 from genorisk.studies.contest import NO_SNPS, ON_ALL, ON_TRAINING, Entry, leakage_study, run_contest
-from genorisk.studies.description import confounding
 from genorisk.studies.holdout import hold_out
-from genorisk.studies.training import TrainingStudy, _add_cautions
+from genorisk.studies.training import TrainingStudy
 
 
 @dataclass(frozen=True)
@@ -111,24 +110,9 @@ def compare_and_test(cleaned: Cleaned, listed: np.ndarray | None, options: Compa
         final = [refitted.get(entry.name, entry.fit) for entry in entries]
     elif options.refit:
         final[best] = fit(cohort, everyone, entries[best].fit.sets.options)
-    study = conclude(cleaned, options, entries[best].fit, final[best], tested[best], [])
+    study = TrainingStudy(cleaned, options, entries[best].fit, final[best], tested[best], []).concluded()
     leakage = _leakage_table(entries[0].fit, split.test, options) if options.leakage else None
     return Comparison(options, entries, tested, best, study, leakage, final)
-
-
-def conclude(cleaned, options, fitted, saved, tested, names):  # type: ignore
-    sets = fitted.sets
-    study = TrainingStudy(
-        cleaned,
-        options,
-        fitted,
-        saved,
-        tested,
-        names,
-        confounding(cleaned.cohort, sets.people, sets.ancestry, sets.design, options.pcs),
-    )
-    _add_cautions(study)
-    return study
 
 
 def check_comparison(options: CompareOptions) -> None:

@@ -8,7 +8,7 @@ import polars as pl
 
 from genorisk.cohort import Cohort
 from genorisk.cohort.ancestry import FEWEST_VARIANTS, Ancestry
-from genorisk.fitting.training_sets import Design
+from genorisk.fitting.design import Design
 from genorisk.model import level_codes, levels_of
 from genorisk.regression import expit, fit_logistic
 

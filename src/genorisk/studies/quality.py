@@ -12,7 +12,7 @@ from genorisk.cohort.cleaning import Cleaned
 from genorisk.cohort.kinship import DEGREE_NAMES
 from genorisk.cohort.sample_qc import HETEROZYGOSITY_SDS
 from genorisk.cohort.variant_qc import REASONS, VariantFilter, count_reasons
-from genorisk.fitting.training_sets import Design
+from genorisk.fitting.design import Design
 from genorisk.genotypes import Block, allele_frequency, missing_rate
 from genorisk.options.cohort import QcOptions
 from genorisk.studies.description import confounding

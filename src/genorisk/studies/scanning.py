@@ -10,7 +10,7 @@ import polars as pl
 from genorisk.cohort.ancestry import Ancestry, find_ancestry
 from genorisk.cohort.cleaning import Cleaned
 from genorisk.errors import InputError
-from genorisk.fitting.training_sets import Design
+from genorisk.fitting.design import Design
 from genorisk.metrics.predictions import Z95
 from genorisk.options.cohort import QcOptions
 from genorisk.selection.association import Association, associate

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -45,12 +45,22 @@ class TrainingStudy:
     saved: Fit
     tested: Predictions | None
     fold_names: list[str]
-    confounding: dict[str, Any]
     published: tuple[PublishedScore, ...] = ()
 
     @property
     def cohort(self) -> Cohort:
         return self.cleaned.cohort
+
+    @cached_property
+    def confounding(self) -> dict[str, Any]:
+        sets = self.fit.sets
+        return confounding(self.cohort, sets.people, sets.ancestry, sets.design, self.options.pcs)
+
+    def concluded(self) -> Self:
+        """With all that a reader must be careful of in the ledger."""
+        _ = self.confounding
+        _add_cautions(self)
+        return self
 
     @cached_property
     def out_of_fold(self) -> Predictions:
@@ -180,11 +190,7 @@ def train_and_test(
         fitted = fit_on(split.training)
         tested, names = fitted.predict(split.test, options.prevalence) if len(split.test) else None, []
         saved = fit_on(everyone) if options.refit and tested else fitted
-    sets = fitted.sets
-    balance = confounding(cohort, sets.people, sets.ancestry, sets.design, options.pcs)
-    study = TrainingStudy(cleaned, options, fitted, saved, tested, names, balance, published)
-    _add_cautions(study)
-    return study
+    return TrainingStudy(cleaned, options, fitted, saved, tested, names, published).concluded()
 
 
 def check_options(options: TrainOptions) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from genorisk.cohort import Cohort
-from genorisk.fitting.training_sets import Design
+from genorisk.fitting.design import Design
 from genorisk.metrics import Predictions
 from genorisk.metrics.accuracy import accuracy, difference
 from genorisk.metrics.evaluation import Evaluation, evaluate, evaluate_groups, population_weights

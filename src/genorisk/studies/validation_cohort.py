@@ -13,7 +13,7 @@ from genorisk.cohort.cleaning import Cleaned
 from genorisk.cohort.splits import split_people
 from genorisk.cohort.variant_qc import PASSED, RARE, VariantFilter, count_reasons
 from genorisk.errors import InputError
-from genorisk.fitting.training_sets import Design
+from genorisk.fitting.design import Design
 from genorisk.genotypes import Block
 from genorisk.metrics.evaluation import FEWEST_PER_CLASS
 from genorisk.options.external import ValidateOptions

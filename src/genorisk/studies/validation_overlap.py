@@ -9,7 +9,8 @@ import polars as pl
 
 from genorisk import parallel
 from genorisk.cohort import Cohort
-from genorisk.cohort.kinship import DEGREE_NAMES, DUPLICATE, THRESHOLDS, estimate, find_relatives, pair_counts
+from genorisk.cohort.kinship import DEGREE_NAMES, DUPLICATE, THRESHOLDS, find_relatives
+from genorisk.cohort.kinship_pairs import estimate, pair_counts
 from genorisk.errors import InputError
 from genorisk.genotypes import Genotypes, HardCalls, evenly_spaced
 from genorisk.genotypes.alleles import is_palindromic

@@ -19,6 +19,7 @@ from genorisk.studies.training import check_options
 from genorisk.workflows.compare_external import check_external, external_figures
 from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job
 from genorisk.workflows.loading import load_cohort
+from genorisk.workflows.reference import panel_files
 from genorisk.workflows.result import Result
 from genorisk.workflows.shortlists import read_catalog, with_shortlists
 from genorisk.workflows.trainees import record_people
@@ -76,7 +77,7 @@ def compare(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> C
     paths, out, chosen = as_paths(genotypes), as_out(out), CompareOptions.of(with_preset(options))
     for check in (check_options, check_comparison, check_external, plan):
         check(chosen)
-    with folder_job(out, [*paths, *chosen.external], chosen) as folder:
+    with folder_job(out, [*paths, *chosen.external, *panel_files(chosen)], chosen) as folder:
         catalog, genes = read_catalog(chosen), GeneModels.read(chosen.genes) if chosen.genes else None
         cohort = load_cohort(paths, chosen, [chosen.strata] if chosen.strata else [], [chosen.by] if chosen.by else [])
         cohort = with_shortlists(cohort, chosen, catalog)

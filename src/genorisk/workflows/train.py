@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from genorisk.cohort.cleaning import clean_people
+from genorisk.fitting.recipe import check_recipe
 from genorisk.formats.identities import read_people_list
 from genorisk.formats.model_file import FILE_NAME, save_model
 from genorisk.formats.text import write_table
@@ -13,6 +14,7 @@ from genorisk.studies.training import TrainingStudy, check_options, train_and_te
 from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job
 from genorisk.workflows.loading import load_cohort
 from genorisk.workflows.result import Result
+from genorisk.workflows.shortlists import read_catalog, with_shortlists
 from genorisk.workflows.targets import load_predictors
 from genorisk.workflows.trainees import record_people
 
@@ -43,9 +45,11 @@ def train(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> Tra
     """
     paths, out, chosen = as_paths(genotypes), as_out(out), TrainOptions.of(options)
     check_options(chosen)
+    check_recipe(chosen)
     with folder_job(out, paths, chosen) as folder:
         needed = [name for name in (chosen.outer_folds, chosen.strata) if isinstance(name, str)]
-        cohort = load_cohort(paths, chosen, needed, optional=[chosen.by] if chosen.by else [])
+        catalog = read_catalog(chosen)
+        cohort = with_shortlists(load_cohort(paths, chosen, needed, [chosen.by] if chosen.by else []), chosen, catalog)
         people, ledger = cohort.genotypes.people, cohort.ledger
         held_out = read_people_list(chosen.test_ids, people, ledger) if chosen.test_ids else None
         published = load_predictors(chosen, ledger)

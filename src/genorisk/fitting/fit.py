@@ -15,11 +15,13 @@ from genorisk.fitting.training_sets import TrainingSets, prepare_sets
 from genorisk.genotypes import evenly_spaced
 from genorisk.genotypes.alleles import reveals_strand
 from genorisk.genotypes.sums import Placement, score_people
+from genorisk.genotypes.window import expected_copies, filled_in_score, read_windows, window_rows
 from genorisk.metrics import Predictions
 from genorisk.metrics.accuracy import liability_scale
-from genorisk.model import VARIANT_KEY, Binned, Prevalence, RiskModel, RiskScale
+from genorisk.model import VARIANT_KEY, Binned, Prevalence, RiskModel, RiskScale, Windows
 from genorisk.options.fitting import ModelOptions
 from genorisk.regression import log_likelihoods
+from genorisk.transfer.sites import mark_pairwise
 
 _ANCHORS = 1000
 _OVERFITTED = 0.7
@@ -81,9 +83,30 @@ class Fit:
     @cached_property
     def scores(self) -> np.ndarray:
         """The final model's score for everyone in the file."""
-        final = self.candidate.final
-        placement, weights = Placement.at(final.rows), self.slope * final.weights[0]
-        return score_people(self.sets.cohort.genotypes, placement, weights, final.frequency)[0]
+        final, genotypes, order = self.candidate.final, self.sets.cohort.genotypes, self._order
+        rows, weights, frequency = final.rows[order], self.slope * final.weights[0, order], final.frequency[order]
+        scores = score_people(genotypes, Placement.at(rows), weights, frequency)[0]
+        if self._windows is None:
+            return scores
+        placement = Placement.at(window_rows(genotypes, rows).ravel())
+        gains = self._windows.gains(weights, frequency)
+        return scores + filled_in_score(genotypes, placement.take(placement.rows >= 0), gains)
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        """The candidate's variants as the model lists them. A slope of 0 leaves none."""
+        rows = self.candidate.final.rows
+        return np.argsort(rows)[: len(rows) * (self.slope > 0)]
+
+    @cached_property
+    def _windows(self) -> Windows | None:
+        genotypes, rows = self.sets.cohort.genotypes, self.candidate.final.rows[self._order]
+        if self.sets.options.fill != "window" or not len(rows):
+            return None
+        sides = window_rows(genotypes, rows)[[0, 2]]
+        neighbours = genotypes.variants.select(VARIANT_KEY)[np.where(sides < 0, rows, sides).ravel()]
+        expected = expected_copies(read_windows(genotypes, rows, self.sets.people))
+        return Windows(mark_pairwise(neighbours, genotypes), expected)
 
     @cached_property
     def _fold_log_odds(self) -> np.ndarray:
@@ -134,9 +157,8 @@ class Fit:
 
     @cached_property
     def model(self) -> RiskModel:
-        sets, chosen, final = self.sets, self.candidate, self.candidate.final
+        sets, chosen, final, order = self.sets, self.candidate, self.candidate.final, self._order
         variants = sets.cohort.genotypes.variants.select(VARIANT_KEY)
-        order = np.argsort(final.rows)[: len(final.rows) * (self.slope > 0)]
         weights = self.probabilities.weights[0, : sets.design.n_predictors]
         score = self.slope * chosen.score
         spread = variants[evenly_spaced(np.flatnonzero(sets.screen.passed[-1]), 2 * _ANCHORS)].filter(reveals_strand())
@@ -163,6 +185,7 @@ class Fit:
                 "trait": sets.cohort.trait,
                 "n_training": len(sets.people),
             },
+            windows=self._windows,
         )
 
 

@@ -5,26 +5,44 @@ import zipfile
 import zlib
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
+from genorisk.formats.model_archive import LARGEST, ModelArchive, oversized
 from genorisk.formats.outputs import starts_with
-from genorisk.model import Axes, Bend, Binned, Covariate, LogOddsByStatus, PublishedScore, RiskModel, RiskScale
+from genorisk.model import (
+    VARIANT_KEY,
+    Axes,
+    Bend,
+    Binned,
+    Covariate,
+    LogOddsByStatus,
+    PublishedScore,
+    RiskModel,
+    RiskScale,
+    Windows,
+)
+from genorisk.model.consistency import faulty_part
 from genorisk.options.held import Held
 
 FILE_NAME = "model.genorisk"
 FORMAT_VERSION = 1
-_LARGEST = 2 << 30
-_TEXT_COLUMNS = ("chrom", "id", "allele", "other")
+_FORMAT = "genorisk model"
+_REMEDY = f"Give the {FILE_NAME} that train wrote."
+_WINDOW_CELLS = [f"copies_{before}{after}" for before in "012N" for after in "012N"]
+_SIGNS_OF_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),  # In the archive, or nesting too deep.
+    *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError, pl.exceptions.PolarsError),
+)
 
 
 def save_model(model: RiskModel, path: Path) -> None:
     """The same model gives the same bytes."""
     document = {
-        "format": "genorisk model",
+        "format": _FORMAT,
         "format_version": FORMAT_VERSION,
         "intercept": model.intercept,
         "covariates": [asdict(covariate) for covariate in model.covariates],
@@ -35,6 +53,7 @@ def save_model(model: RiskModel, path: Path) -> None:
         "axes_limits": model.axes.limits.tolist() if model.axes else None,
         "score_by_ancestry": model.score_by_ancestry,
         "x_coding": "males carry 0 or 2 copies",
+        "fill": "window" if model.windows else "mean",
         "published_scores": [score.name for score in model.published],
         "provenance": model.provenance,
     }
@@ -43,6 +62,10 @@ def save_model(model: RiskModel, path: Path) -> None:
     if model.axes:
         loadings = {f"loading{i + 1}": column for i, column in enumerate(model.axes.loadings.T)}
         tables["axes.tsv"] = model.axes.variants.with_columns(**loadings)
+    if model.windows:
+        cells = dict(zip(_WINDOW_CELLS, model.windows.expected.reshape(-1, 16).T, strict=True))
+        tables["windows.tsv"] = model.variants.select(VARIANT_KEY).with_columns(**cells)
+        tables["neighbours.tsv"] = model.windows.neighbours
     members = {"model.json": json.dumps(document, indent=1, allow_nan=False)}
     members |= {name: table.write_csv(separator="\t") for name, table in tables.items()}
     with zipfile.ZipFile(path, "w") as archive:
@@ -65,55 +88,58 @@ def is_model(path: Path) -> bool:
 def load_model(path: Path) -> RiskModel:
     path = model_path(path)
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _LARGEST:
-                raise InputError(f"{path} unpacks to more than 2 GB, which no genorisk model does.")
-            document = json.loads(archive.read("model.json"))
-            if document["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} has format version {document['format_version']}, and this genorisk reads up to "
-                    f"{FORMAT_VERSION}. Upgrade genorisk."
-                )
-            return _assemble(document, archive)
+        with path.open("rb") as file:
+            model = _read(file, path)
+            fault = faulty_part(model)
     except InputError:
         raise
-    except OSError as error:
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"Cannot read the model {path}: {error.strerror}.") from None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        LookupError,
-        TypeError,
-        ValueError,
-        RecursionError,
-        pl.exceptions.PolarsError,
-    ):
-        raise InputError(
-            f"{path} is damaged, or is not a genorisk model. Give the {FILE_NAME} that train wrote."
-        ) from None
+    except _SIGNS_OF_DAMAGE:
+        raise InputError(f"{path} is damaged, or is not a genorisk model. {_REMEDY}") from None
+    if fault:
+        raise InputError(f"{path} is damaged: it has impossible values in its {fault}. {_REMEDY}")
+    return model
 
 
-def _table(archive: zipfile.ZipFile, name: str) -> pl.DataFrame:
-    table = pl.read_csv(archive.read(name), separator="\t", infer_schema=False)
-    table = table.with_columns(pl.col("pos").cast(pl.Int64), pl.exclude("pos", *_TEXT_COLUMNS).cast(pl.Float64))
-    if any(column.has_nulls() for column in table) or not np.isfinite(table.drop(_TEXT_COLUMNS).to_numpy()).all():
-        raise ValueError(name)
-    return table
+def _read(file: BinaryIO, path: Path) -> RiskModel:
+    if path.stat().st_size > LARGEST:
+        raise oversized(path, f"it is over {LARGEST >> 30} GB")
+    with zipfile.ZipFile(file) as opened:
+        archive = ModelArchive(opened, path)
+        document = archive.document("model.json")
+        version = document["format_version"]
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {version}, and this genorisk reads up to {FORMAT_VERSION}. "
+                "Upgrade genorisk."
+            )
+        if (document["format"], version) != (_FORMAT, FORMAT_VERSION):
+            raise ValueError("format")
+        archive.check_size()
+        return _assemble(document, archive)
+
+
+def _axes(limits: list[list[float]], archive: ModelArchive) -> Axes:
+    table = archive.table("axes.tsv")
+    names = [f"loading{i}" for i in range(1, len(limits[0]))]
+    loadings = np.array([table[name].to_numpy() for name in names]).reshape(len(names), len(table)).T
+    return Axes(table.drop(names), loadings, np.array(limits, float))
+
+
+def _windows(archive: ModelArchive) -> Windows:
+    expected = archive.table("windows.tsv").select(_WINDOW_CELLS).to_numpy()
+    return Windows(archive.table("neighbours.tsv"), expected.reshape(-1, 4, 4))
 
 
 def _by_status(document: dict[str, Any]) -> LogOddsByStatus:
     return LogOddsByStatus(Binned(**document["cases"]), Binned(**document["controls"]))
 
 
-def _assemble(document: dict[str, Any], archive: zipfile.ZipFile) -> RiskModel:
-    axes, scale = None, document["risk_scale"]
-    if document["axes_limits"] is not None:
-        table = _table(archive, "axes.tsv")
-        names = [name for name in table.columns if name.startswith("loading")]
-        loadings = np.array([table[name].to_numpy() for name in names]).reshape(len(names), len(table)).T
-        axes = Axes(table.drop(names), loadings, np.array(document["axes_limits"], float).reshape(2, len(names) + 1))
-    model = RiskModel(
-        variants=_table(archive, "variants.tsv"),
+def _assemble(document: dict[str, Any], archive: ModelArchive) -> RiskModel:
+    scale, limits = document["risk_scale"], document["axes_limits"]
+    return RiskModel(
+        variants=archive.table("variants.tsv"),
         intercept=float(document["intercept"]),
         covariates=tuple(
             Covariate(item["name"], None if item["levels"] is None else tuple(item["levels"]))
@@ -128,17 +154,13 @@ def _assemble(document: dict[str, Any], archive: zipfile.ZipFile) -> RiskModel:
             scale["column"],
             {name: _by_status(item) for name, item in scale["strata"].items()},
         ),
-        anchors=_table(archive, "anchors.tsv"),
-        axes=axes,
+        anchors=archive.table("anchors.tsv"),
+        axes=None if limits is None else _axes(limits, archive),
         score_by_ancestry=tuple(map(float, document["score_by_ancestry"])),
         provenance=dict(document["provenance"]),
         published=tuple(
-            PublishedScore(name, _table(archive, f"published{i + 1}.tsv").with_columns(usable=True))
-            for i, name in enumerate(document.get("published_scores", []))
+            PublishedScore(name, archive.table(f"published{i + 1}.tsv").with_columns(usable=True))
+            for i, name in enumerate(document["published_scores"])
         ),
+        windows=None if document["fill"] == "mean" else _windows(archive),
     )
-    if not np.isfinite([model.intercept, *model.terms.values(), *model.variants["weight"][:1]]).all():
-        raise ValueError("weights")
-    if not model.variants["frequency"].is_between(0, 1).all():
-        raise ValueError("frequencies")
-    return model

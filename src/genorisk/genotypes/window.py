@@ -76,13 +76,22 @@ def filled_in_score(genotypes: Genotypes, placement: Placement, gains: np.ndarra
     side, variant = np.divmod(placement.source, max(len(gains), 1))
     for start in range(0, len(gains), _VARIANTS_AT_ONCE):
         some = gains[start : start + _VARIANTS_AT_ONCE]
-        calls = np.full((3, len(some), len(people)), 3, np.uint8)
         here = np.flatnonzero((variant >= start) & (variant < start + len(some)))
+        if not len(here):
+            continue
         rows, places = np.unique(placement.rows[here], return_inverse=True)
         found = hard_calls(genotypes.levels(rows, people))[places]
-        calls[side[here], variant[here] - start] = np.where(
-            placement.swapped[here, None] & (found < 3), 2 - found, found
-        )
+        found = np.where(placement.swapped[here, None] & (found < 3), 2 - found, found)
+        calls = _agreed(found, side[here] * len(some) + variant[here] - start, 3 * len(some)).reshape(3, len(some), -1)
         for gain in look_up(some, calls) * (calls[1] == 3):  # One by one, so that the order of addition is the model's.
             total += gain
     return total
+
+
+def _agreed(found: np.ndarray, slots: np.ndarray, n_slots: int) -> np.ndarray:
+    """(slots, people): the call of each slot's rows. A variant on several rows takes their rounded mean."""
+    copies, called = np.zeros((2, n_slots, found.shape[1]), np.uint16)
+    for slot, row in zip(slots, found, strict=True):
+        copies[slot] += row % 3
+        called[slot] += row < 3
+    return np.where(called > 0, (2 * copies + called) // np.maximum(2 * called, 1), 3).astype(np.uint8)

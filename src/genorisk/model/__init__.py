@@ -6,6 +6,7 @@ from genorisk.model.distribution import Binned, LogOddsByStatus
 from genorisk.model.published import BY_COPIES, PublishedScore
 from genorisk.model.risk import Bend, Prevalence, RiskScale
 from genorisk.model.risk_model import VARIANT_KEY, RiskModel
+from genorisk.model.windows import Windows
 
 __all__ = [
     "BY_COPIES",
@@ -19,6 +20,7 @@ __all__ = [
     "PublishedScore",
     "RiskModel",
     "RiskScale",
+    "Windows",
     "design_matrix",
     "level_codes",
     "levels_of",

@@ -11,6 +11,7 @@ from genorisk.model.covariates import Covariate, design_matrix
 from genorisk.model.distribution import Binned
 from genorisk.model.published import PublishedScore
 from genorisk.model.risk import RiskScale
+from genorisk.model.windows import Windows
 from genorisk.regression import linear_predictor
 
 VARIANT_KEY = ["chrom", "pos", "id", "allele", "other"]
@@ -27,6 +28,7 @@ class RiskModel:
     score_by_ancestry: the score's regression on an intercept and the axes.
     provenance: method, options, versions and test results.
     published: the scores that some of the covariates are, under the same names.
+    windows: what a missing call takes in place of 2·frequency, after `--fill window`.
     """
 
     variants: pl.DataFrame
@@ -41,6 +43,7 @@ class RiskModel:
     score_by_ancestry: tuple[float, ...] = ()
     provenance: dict[str, Any] = field(default_factory=dict)
     published: tuple[PublishedScore, ...] = ()
+    windows: Windows | None = None
 
     @property
     def n_variants(self) -> int:

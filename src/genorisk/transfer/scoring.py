@@ -10,6 +10,7 @@ from genorisk.errors import InputError
 from genorisk.genotypes import Genotypes
 from genorisk.genotypes.alleles import NO_ID, physical_chromosome
 from genorisk.genotypes.sums import Placement, deviation_table, importance, project_people, score_people
+from genorisk.genotypes.window import filled_in_score
 from genorisk.model import VARIANT_KEY, PublishedScore, RiskModel
 from genorisk.transfer.locating import POORLY_IMPUTED, AbsentSites, locate
 from genorisk.transfer.matching import ABSENT, AMBIGUOUS, OTHER_ALLELES, Match
@@ -50,7 +51,8 @@ def wanted_variants(model: RiskModel | PublishedScore) -> pl.DataFrame:
         return model.variants.with_columns(
             pl.when(usable).then("pos").otherwise(0), pl.when(usable).then("id").otherwise(pl.lit(NO_ID))
         ).select(VARIANT_KEY)
-    lists = [model.variants, *(score.variants for score in model.published), model.anchors]
+    lists = [model.variants, *([model.windows.neighbours] if model.windows else [])]
+    lists += [*(score.variants for score in model.published), model.anchors]
     lists += [model.axes.variants] if model.axes else []
     return pl.concat((part.select(*VARIANT_KEY, "^pairwise$") for part in lists), how="diagonal")
 
@@ -77,6 +79,9 @@ def apply_model(
     scored = Scored(*score_people(target, placement, weight, frequency), account, placement)
     scored = check.completed(scored, weight[:, None] * deviation_table(frequency)[:, :3], 0, "the model")
     start, published = model.n_variants, {}
+    if model.windows:
+        scored = replace(scored, score=scored.score + check.filled_in(model.windows.gains(weight, frequency)))
+        start += len(model.windows.neighbours)
     for predictor in model.published:
         published[predictor.name] = _apply_published(predictor, check, start)
         start += predictor.n_variants
@@ -146,6 +151,18 @@ class _Check:
         if self.imputer and (gap := self.imputer.gap(account["chrom"].filter(~found & (share > 0)))):
             self.imputer.ledger.caution(gap)
         return placement, account
+
+    def filled_in(self, gains: np.ndarray) -> np.ndarray:
+        """What a model's windows add to the score. A variant that the panel supplies is left to the panel."""
+        count = len(gains)
+        if self.in_panel:
+            gains = gains.copy()
+            gains[self.in_panel.part(0, count).source] = 0
+        placement = self.match.part(0, 3 * count)
+        # The wanted list has the variants, those before and those after; a window has the variant in the middle.
+        part, variant = np.divmod(placement.source, count)
+        source = np.array([1, 0, 2])[part] * count + variant
+        return filled_in_score(self.target, replace(placement, source=source), gains)
 
     def completed(self, scored: Scored, values: np.ndarray, start: int, name: str) -> Scored:
         """With what the panel adds, if there is one. `values` are as `supplement` takes them."""

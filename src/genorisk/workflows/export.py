@@ -58,6 +58,8 @@ def export(model: RiskModel | PathLike, *, out: PathLike | None = None, **option
     if model.covariates:
         names = ", ".join(covariate.name for covariate in model.covariates)
         ledger.caution(f"The weights were fitted beside {names}. Those predictors are not in the file.")
+    if model.windows:
+        ledger.caution("The model fills missing calls from their neighbours. Those windows are not in the file.")
     claim: Any = nullcontext([]) if out is None else new_files([out], chosen.force, inputs, score_export.is_export)
     with running(chosen), claim as files:
         for file in files:

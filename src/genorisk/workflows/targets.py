@@ -93,6 +93,7 @@ def _lifted(name: str, scorer: Scorer, chain: Chain, ledger: Ledger) -> Scorer:
             variants=chain.lift(scorer.variants),
             anchors=chain.lift(scorer.anchors),
             axes=scorer.axes and replace(scorer.axes, variants=chain.lift(scorer.axes.variants)),
+            windows=scorer.windows and replace(scorer.windows, neighbours=chain.lift(scorer.windows.neighbours)),
             published=tuple(replace(score, variants=chain.lift(score.variants)) for score in scorer.published),
         )
     before, after = (len(item.variants.filter(pl.col("pos") > 0)) for item in (scorer, lifted))

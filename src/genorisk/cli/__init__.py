@@ -6,6 +6,7 @@ import sys
 from typing import NoReturn
 
 import genorisk
+from genorisk.cli import signals
 from genorisk.cli.parser import COMMANDS, parse
 from genorisk.errors import InputError
 
@@ -20,9 +21,15 @@ def run(arguments: list[str]) -> int:
     except InputError as error:
         print(f"genorisk: error: {error}", file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
-        print("genorisk: interrupted.", file=sys.stderr)
-        return 130
+    except MemoryError as error:
+        advice = "Out of memory. Lower --memory or --threads, or give the job more."
+        print("genorisk: error:", advice, *getattr(error, "__notes__", []), file=sys.stderr)
+        return 1
+    except BaseException as error:
+        # Compiled code may wrap an interruption in an error of its own.
+        if not (signals.received or isinstance(error, KeyboardInterrupt)):
+            raise
+        return signals.report(*getattr(error, "__notes__", []))
     if not given["quiet"]:
         print(result.summary())
     return 0
@@ -35,6 +42,7 @@ def main() -> NoReturn:
     gc.set_threshold(500_000)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    signals.stop_promptly()
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

@@ -1,12 +1,14 @@
 """What a set of options asks for: which candidates, which method, and how `auto` decides."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
+from genorisk.checkpoints import stage
 from genorisk.errors import InputError
-from genorisk.fitting.candidates import Tuning
+from genorisk.fitting.candidates import Path, Tuning
 from genorisk.fitting.genome import Genome
 from genorisk.fitting.methods import METHODS, Method
 from genorisk.fitting.stability import Recipes, stability_paths
@@ -78,26 +80,38 @@ def run_recipe(sets: TrainingSets) -> Tuning:
     options, name = sets.options, method_name(sets.options)
     if options.select:
         recipes = Recipes({"chosen": partial(narrow, options=options)}, [options.select], [options.min_folds], [name])
-        return tune(sets, stability_paths(sets, recipes, scan_size(options)))
+        return tuned(name, sets, partial(stability_paths, sets, recipes, scan_size(options)))
     if name == "auto":
         return _automatic(sets)
-    return tune(sets, METHODS[name].paths(sets), options.max_variants)
+    return tuned(name, sets, partial(METHODS[name].paths, sets), options.max_variants)
+
+
+def tuned(name: str, sets: TrainingSets, paths: Callable[[], Sequence[Path]], most: int | None = None) -> Tuning:
+    """`tune`, as a stage. `name` must tell `paths` from any others on the same sets with the same options."""
+    rankings = [ranking.rows for ranking in sets.screen.rankings]
+    given = [sets.options, sets.people, sets.fold, sets.design.matrix, *rankings]
+    return stage(f"tuning ({name})", lambda: tune(sets, paths(), most), sets.cohort.ledger, given)
 
 
 def _automatic(sets: TrainingSets) -> Tuning:
     """The pre-selected lasso, the Bayesian regression and, where it could differ, the genome-wide lasso; stacked."""
-    lasso, bayes, most, genome = METHODS["lasso"], METHODS["bayes"], sets.options.max_variants, Genome.of(sets)
-    assert lasso.genome_wide and bayes.genome_wide
-    tunings = [tune(sets, lasso.paths(sets), most)]
+    most, genome = sets.options.max_variants, cache(partial(Genome.of, sets))  # A resumed run may not need that pass.
+
+    def genome_wide(name: str) -> Tuning:
+        paths = METHODS[name].genome_wide
+        assert paths
+        return tuned(f"genome-wide {name}", sets, lambda: paths(genome()), most)
+
+    tunings = [tuned("pre-selected lasso", sets, partial(METHODS["lasso"].paths, sets), most)]
     members, widest = {"pre-selected lasso": tunings[0].best}, tunings[0].leaders[-1]
     # While the widest pre-selection is mostly unused, its lasso is the genome-wide one in all but name.
-    crowded = len(widest.final.rows) > widest.settings["top"] / 5 and len(genome.rows) > widest.settings["top"]
+    crowded = len(widest.final.rows) > widest.settings["top"] / 5 and len(genome().rows) > widest.settings["top"]
     if crowded and len(sets.people) <= _MOST_PEOPLE_FOR_LASSO:
-        tunings.append(tune(sets, lasso.genome_wide(genome), most))
+        tunings.append(genome_wide("lasso"))
         members["genome-wide lasso"] = tunings[-1].best
     elif widest is not tunings[0].best:
         members["widest lasso"] = widest
-    tunings.append(tune(sets, bayes.genome_wide(genome), most))
+    tunings.append(genome_wide("bayes"))
     best = stack(sets, members | {"bayes": tunings[-1].best}, blend=most is None)
     leaders = [leader for tuning in tunings for leader in tuning.leaders]
     return Tuning(best, leaders, [row for tuning in tunings for row in tuning.curve])

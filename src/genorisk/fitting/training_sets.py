@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self, TypeVar
 
 import numpy as np
 
 from genorisk import parallel
+from genorisk.checkpoints import stage
 from genorisk.cohort import Cohort
 from genorisk.cohort.ancestry import Ancestry, find_ancestry
 from genorisk.cohort.splits import split_people
@@ -127,7 +128,8 @@ class TrainingSets:
 def prepare_sets(cohort: Cohort, people: np.ndarray, size: int, options: ModelOptions) -> TrainingSets:
     """Fold `people` and scan each set for its top `size`. Nobody else's status or genotypes have any say."""
     _check_size(cohort.status[people], options.folds)
-    ancestry = find_ancestry(cohort, people, options.pcs, options.seed)
+    find = partial(find_ancestry, cohort, people, options.pcs, options.seed)
+    ancestry = stage("ancestry", find, cohort.ledger, [people, cohort.families, options])
     design = Design.of(cohort, people, ancestry, options.covariates, options.adjust)
     everyone, random = np.ones(len(people), bool), parallel.random_stream(options.seed, "folds")
     return _fold_and_scan(cohort, options, people, everyone, ancestry, design, options.folds, size, random)
@@ -160,7 +162,8 @@ def _fold_and_scan(
     if len(np.unique(fold[inside])) < folds or any(np.ptp(status[some]) == 0 for some in members):
         raise InputError(f"There are too few separate families or groups for {folds} folds. Lower --folds.")
     nulls = list(parallel.imap(lambda some: NullModel.of(matrix, status, some), members))
-    screen = preselect(cohort, people, nulls, components, size, options)
+    scan = partial(preselect, cohort, people, nulls, components, size, options)
+    screen = stage("the scan", scan, cohort.ledger, [people, fold, matrix, size, options])
     if not screen.passed[-1].any():
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in screen.dropped.items() if count)
         raise InputError(f"No variant passes QC ({reasons}). Relax --geno, --maf or --hwe.")

@@ -13,10 +13,10 @@ from genorisk.fitting.candidates import Candidate, Tuning
 from genorisk.fitting.fit import Fit, fit_sets, note_design
 from genorisk.fitting.methods import METHODS
 from genorisk.fitting.penalised import penalised_paths
-from genorisk.fitting.recipe import OWN_CANDIDATES, check_recipe, has_shortlist, narrow, scan_size
+from genorisk.fitting.recipe import OWN_CANDIDATES, check_recipe, has_shortlist, narrow, scan_size, tuned
 from genorisk.fitting.stability import Recipes, stability_paths
 from genorisk.fitting.training_sets import TrainingSets, prepare_sets
-from genorisk.fitting.tuner import tune, without_variants
+from genorisk.fitting.tuner import without_variants
 from genorisk.options.comparison import CompareOptions
 from genorisk.options.fitting import SELECTION_FOLDS
 from genorisk.selection.null_model import NullModel
@@ -126,7 +126,7 @@ def _stability_entries(
     methods = list(dict.fromkeys(name for _, name in planned))
     narrowing = {snps: partial(narrow, options=variant) for (snps, _), variant in planned.items()}
     recipes = Recipes(dict(narrowing), methods, range(1, SELECTION_FOLDS + 1), methods)
-    for leader in tune(sets, stability_paths(sets, recipes, size)).leaders:
+    for leader in tuned("selection in folds", sets, partial(stability_paths, sets, recipes, size)).leaders:
         snps, selector, least, method = (
             leader.settings[key] for key in ("candidates", "select", "min_folds", "method")
         )
@@ -163,6 +163,6 @@ def leakage_study(sets: TrainingSets, test: np.ndarray, options: CompareOptions)
     for way in parallel.track(list(ways), "Leakage study"):
         available = len(ways[way].screen.rankings[-1].rows)
         sizes = sorted({min(size, available) for size in METHODS["lasso"].preselection_sizes(variant)})
-        tuning = tune(ways[way], penalised_paths(ways[way], sizes, [1.0], coarse=way != IN_FOLDS))
+        tuning = tuned(way, ways[way], partial(penalised_paths, ways[way], sizes, [1.0], coarse=way != IN_FOLDS))
         results[way] = _by_size(Fit(ways[way], tuning, tuning.best))
     return results

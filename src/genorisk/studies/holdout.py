@@ -1,15 +1,19 @@
-"""Who trains and who is tested: one held-out set, or outer folds."""
+"""Who takes part, who trains and who is tested: one held-out set, or outer folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import partial
 
 import numpy as np
 
 from genorisk import parallel
+from genorisk.checkpoints import stage
 from genorisk.cohort import Cohort
 from genorisk.cohort.ancestry import find_ancestry
+from genorisk.cohort.cleaning import Cleaned, clean_people
 from genorisk.cohort.splits import split_people
 from genorisk.errors import InputError
 from genorisk.model import Covariate, level_codes, levels_of
+from genorisk.options.cohort import Quality
 from genorisk.options.fitting import ModelOptions
 
 DEFAULT_TEST_FRACTION = 0.2
@@ -21,6 +25,12 @@ class Split:
     training: np.ndarray
     test: np.ndarray
     name: str = ""
+
+
+def cleaned_people(cohort: Cohort, options: Quality, held_out: np.ndarray | None) -> Cleaned:
+    """Sample QC and kinship, as a stage."""
+    parts = [getattr(cohort, part.name) for part in fields(cohort)]
+    return stage("sample QC and kinship", partial(clean_people, cohort, options, held_out), cohort.ledger, shared=parts)
 
 
 def hold_out(cohort: Cohort, listed: np.ndarray | None, fraction: float | None, options: ModelOptions) -> Split:
@@ -62,10 +72,14 @@ def outer_splits(cohort: Cohort, folds: int | str, options: ModelOptions) -> lis
 
 
 def _random_parts(cohort: Cohort, shares: np.ndarray, options: ModelOptions) -> np.ndarray:
-    # These axes only balance the split. Those that models use come from training people alone.
-    people = np.flatnonzero(cohort.included)
-    rough = find_ancestry(cohort, people, "auto" if options.pcs else 0, options.seed, _BALANCE_VARIANTS)
-    return split_people(cohort, people, rough.components[people], shares, parallel.random_stream(options.seed, "test"))
+    people, random = np.flatnonzero(cohort.included), parallel.random_stream(options.seed, "test")
+
+    def split() -> np.ndarray:
+        # These axes only balance the split. Those that models use come from training people alone.
+        rough = find_ancestry(cohort, people, "auto" if options.pcs else 0, options.seed, _BALANCE_VARIANTS)
+        return split_people(cohort, people, rough.components[people], shares, random)
+
+    return stage("the split", split, cohort.ledger, [people, cohort.families, shares, options])
 
 
 def _separate(cohort: Cohort, test: np.ndarray, options: ModelOptions, name: str) -> Split:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from genorisk.cohort.cleaning import clean_people
 from genorisk.formats.annotation import GeneModels
 from genorisk.formats.catalog import Catalog
 from genorisk.formats.identities import read_people_list
@@ -15,6 +14,7 @@ from genorisk.options.comparison import CompareOptions, with_preset
 from genorisk.report.wording import training_verdict
 from genorisk.studies.comparison import Comparison, check_comparison, compare_and_test
 from genorisk.studies.contest import plan
+from genorisk.studies.holdout import cleaned_people
 from genorisk.studies.training import check_options
 from genorisk.workflows.compare_external import check_external, external_figures
 from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job
@@ -77,14 +77,14 @@ def compare(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> C
     paths, out, chosen = as_paths(genotypes), as_out(out), CompareOptions.of(with_preset(options))
     for check in (check_options, check_comparison, check_external, plan):
         check(chosen)
-    with folder_job(out, [*paths, *chosen.external, *panel_files(chosen)], chosen) as folder:
+    with folder_job(out, [*paths, *chosen.external, *panel_files(chosen)], chosen, resumable=True) as folder:
         catalog, genes = read_catalog(chosen), GeneModels.read(chosen.genes) if chosen.genes else None
         cohort = load_cohort(paths, chosen, [chosen.strata] if chosen.strata else [], [chosen.by] if chosen.by else [])
         cohort = with_shortlists(cohort, chosen, catalog)
         held_out = (
             read_people_list(chosen.test_ids, cohort.genotypes.people, cohort.ledger) if chosen.test_ids else None
         )
-        comparison = compare_and_test(clean_people(cohort, chosen, held_out), held_out, chosen)
+        comparison = compare_and_test(cleaned_people(cohort, chosen, held_out), held_out, chosen)
         variants = _annotated(comparison.study.model.variants, catalog, genes)
         result = CompareResult(comparison, variants, paths, out)
         if folder and out:

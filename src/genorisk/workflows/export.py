@@ -1,6 +1,5 @@
 """`export`: write a model's weights for other tools."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,11 +7,10 @@ from typing import Any
 import polars as pl
 
 from genorisk.formats import model_file, score_export
-from genorisk.formats.outputs import new_files
 from genorisk.ledger import Ledger
 from genorisk.model import RiskModel
 from genorisk.options.export import ExportOptions
-from genorisk.workflows.job import PathLike, as_out, running
+from genorisk.workflows.job import PathLike, as_out, file_job
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,16 +39,26 @@ def export(model: RiskModel | PathLike, *, out: PathLike | None = None, **option
 
     Options are those of `genorisk export --help`. Without `out`, nothing is written.
     """
-    out, chosen, ledger, inputs = as_out(out), ExportOptions.of(options), Ledger(), []
-    if not isinstance(model, RiskModel):
-        inputs.append(model_file.model_path(Path(model).expanduser()))
-        model = model_file.load_model(inputs[0])
+    out, chosen, ledger = as_out(out), ExportOptions.of(options), Ledger()
+    inputs = [] if isinstance(model, RiskModel) else [model_file.model_path(Path(model).expanduser())]
+    with file_job([out] if out else [], inputs, chosen, score_export.is_export) as files:
+        if not isinstance(model, RiskModel):
+            model = model_file.load_model(inputs[0])
+        header, table = _laid_out(model, chosen, out, ledger)
+        for file in files:
+            text = header + table.write_csv(separator="\t", quote_style="never")
+            score_export.write_export(text, file, compressed=str(out).endswith(".gz"))
+    return ExportResult(table, model.mean_sum, ledger, out)
+
+
+def _laid_out(model: RiskModel, options: ExportOptions, out: Path | None, ledger: Ledger) -> tuple[str, pl.DataFrame]:
+    """The text above the table, and the table."""
     header = ""
-    if chosen.format == "pgs":
-        table, header = score_export.as_pgs(model), score_export.pgs_header(model, chosen.name, chosen.build)
-        if chosen.build is None:
+    if options.format == "pgs":
+        table, header = score_export.as_pgs(model), score_export.pgs_header(model, options.name, options.build)
+        if options.build is None:
             ledger.caution("The genome build is written as not reported. State it with --build.")
-    elif chosen.format == "plink":
+    elif options.format == "plink":
         table = score_export.as_plink(model, ledger)
         ledger.note(f"Use it as: plink2 --score {out.name if out else 'FILE'} header cols=+scoresums")
     else:
@@ -60,9 +68,4 @@ def export(model: RiskModel | PathLike, *, out: PathLike | None = None, **option
         ledger.caution(f"The weights were fitted beside {names}. Those predictors are not in the file.")
     if model.windows:
         ledger.caution("The model fills missing calls from their neighbours. Those windows are not in the file.")
-    claim: Any = nullcontext([]) if out is None else new_files([out], chosen.force, inputs, score_export.is_export)
-    with running(chosen), claim as files:
-        for file in files:
-            text = header + table.write_csv(separator="\t", quote_style="never")
-            score_export.write_export(text, file, compressed=str(out).endswith(".gz"))
-    return ExportResult(table, model.mean_sum, ledger, out)
+    return header, table

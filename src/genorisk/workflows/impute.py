@@ -11,13 +11,12 @@ import polars as pl
 from genorisk.errors import InputError
 from genorisk.formats import panel, vcf_out
 from genorisk.formats.genotype_files import files_of, open_genotypes
-from genorisk.formats.outputs import new_files
 from genorisk.genotypes import Genotypes
 from genorisk.ledger import Ledger
 from genorisk.options.external import ImputeOptions
 from genorisk.transfer.imputation.alignment import align
 from genorisk.transfer.imputation.filling import Filled, fill_from_neighbours, fill_from_panel
-from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, running
+from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, file_job
 
 _WELL_IMPUTED = 0.8
 
@@ -52,7 +51,7 @@ def impute(*genotypes: Paths, out: PathLike, **options: Any) -> ImputeResult:
     if path is None or not path.name.endswith((".vcf", ".vcf.gz")):
         raise InputError(f"impute writes a VCF, so --out must end in .vcf or .vcf.gz, unlike {out}.")
     inputs = [*files_of(paths), *chosen.files(), *panel.files_of(chosen.reference, chosen.map)]
-    with running(chosen), new_files([path], chosen.force, inputs, vcf_out.holds_dosages) as (file,):
+    with file_job([path], inputs, chosen, vcf_out.holds_dosages) as (file,):
         target = open_genotypes(paths, ledger, chosen)
         contigs, blocks = _fill(target, chosen, ledger)
         written, counts = [], np.zeros(2, int)

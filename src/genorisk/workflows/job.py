@@ -2,15 +2,17 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from genorisk import parallel
+from genorisk.checkpoints import resuming
+from genorisk.checkpoints.inputs import Inputs
 from genorisk.errors import InputError
 from genorisk.formats.genotype_files import files_of
-from genorisk.formats.outputs import new_folder
+from genorisk.formats.outputs import checkpoint_folder, new_files, new_folder
 from genorisk.genotypes import Genotypes
 from genorisk.options.base import Running
 from genorisk.options.held import Held
@@ -47,15 +49,41 @@ def running(options: Running) -> Iterator[None]:
         with parallel.running(options.threads, options.memory, options.quiet):
             yield
     except OSError as error:
-        raise InputError(f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")) from error
+        cause = f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+        raise InputError(". ".join([cause, *getattr(error, "__notes__", [])])) from error
 
 
 @contextmanager
-def folder_job(out: Path | None, genotypes: Sequence[Path], options: Running) -> Iterator[Path | None]:
+def folder_job(
+    out: Path | None, genotypes: Sequence[Path], options: Running, resumable: bool = False
+) -> Iterator[Path | None]:
     """Run, with a folder that becomes `out` on success; or with none, if there is no `out`."""
-    inputs = [*files_of(genotypes), *options.files()]
-    with running(options), nullcontext() if out is None else new_folder(out, options.force, inputs) as folder:
-        yield folder
+    files = [*files_of(genotypes), *options.files()]
+    inputs = watch(files)
+    with running(options), ExitStack() as stack:
+        folder = None if out is None else stack.enter_context(new_folder(out, options.force, files))
+        if resumable and folder and (fingerprints := inputs.fingerprints()):
+            stack.enter_context(
+                resuming(checkpoint_folder(folder), [fingerprints, options], inputs.check, options.quiet)
+            )
+        with inputs.unchanged():
+            yield folder
+
+
+@contextmanager
+def file_job(
+    outs: Sequence[Path], files: Sequence[Path], options: Running, is_ours: Callable[[Path], bool]
+) -> Iterator[list[Path]]:
+    """Run on the input `files`, with temporary files that become `outs`, if any, on success."""
+    claim = new_files(outs, options.force, files, is_ours) if outs else nullcontext(list[Path]())
+    with running(options), claim as temporary, watch(files).unchanged():
+        yield temporary
+
+
+def watch(files: Sequence[Path]) -> Inputs:
+    """The files as they are now, with any indexes that they are read through."""
+    indexes = [Path(f"{file}{suffix}") for file in files for suffix in (".tbi", ".csi", ".bgi")]
+    return Inputs([*files, *filter(os.path.isfile, indexes)])
 
 
 def write_json(document: dict[str, Any], path: Path) -> None:

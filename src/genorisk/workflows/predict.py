@@ -1,6 +1,5 @@
 """`predict`: score people with a model."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import polars as pl
 from genorisk.errors import InputError, examples
 from genorisk.formats import model_file
 from genorisk.formats.genotype_files import files_of, open_genotypes
-from genorisk.formats.outputs import new_files, starts_with
+from genorisk.formats.outputs import starts_with
 from genorisk.formats.text import write_table
 from genorisk.ledger import Ledger
 from genorisk.model import PublishedScore, RiskModel
@@ -19,7 +18,7 @@ from genorisk.options.scoring import PredictOptions
 from genorisk.regression import expit
 from genorisk.transfer.scoring import Scored, apply_model
 from genorisk.transfer.uncertainty import drawn_log_odds, interval, mean_of, ten_draws
-from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, running
+from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, file_job
 from genorisk.workflows.reference import open_imputer, panel_files
 from genorisk.workflows.tables import TableFiles, chosen_people
 from genorisk.workflows.targets import Scorers, absent_sites, as_scorers, load_scorers, open_target
@@ -86,7 +85,8 @@ def predict(model: Scorers, *genotypes: Paths, out: PathLike | None = None, **op
         *panel_files(chosen),
         *(item for item in given if isinstance(item, Path)),
     ]
-    with running(chosen), nullcontext([]) if out is None else _claim(out, chosen.force, inputs) as files:
+    headers = _headers(out) if out else {}
+    with file_job(list(headers), inputs, chosen, lambda path: starts_with(path, headers[path])) as files:
         ledger = Ledger()
         scorers, absent = load_scorers(given, chosen, ledger), absent_sites(chosen)
         if chosen.prevalence is not None and not any(isinstance(item, RiskModel) for item in scorers.values()):
@@ -118,12 +118,12 @@ def _stacked(tables: dict[str, pl.DataFrame]) -> pl.DataFrame:
     return stacked.select(pl.exclude("model"), *["model"] * (len(tables) > 1))
 
 
-def _claim(out: Path, force: bool, inputs: list[Path]) -> Any:
-    headers = {
+def _headers(out: Path) -> dict[Path, str]:
+    """The files to write, and how each begins."""
+    return {
         out: "FID\tIID\tscore\t",
         out.with_name(f"{out.stem}.variants.tsv"): "chrom\tpos\tid\tallele\tother\tweight\t",
     }
-    return new_files(list(headers), force, inputs, lambda path: starts_with(path, headers[path]))
 
 
 def _covariates(

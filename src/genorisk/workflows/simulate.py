@@ -8,13 +8,13 @@ import polars as pl
 
 from genorisk.errors import InputError
 from genorisk.formats import plink, vcf_out
-from genorisk.formats.outputs import new_files, starts_with
+from genorisk.formats.outputs import starts_with
 from genorisk.formats.text import write_table
 from genorisk.options.simulation import SimulateOptions
 from genorisk.simulation.disease import Disease
 from genorisk.simulation.genome import CHUNK, make_map, make_variants, on_chip
 from genorisk.simulation.recruitment import genotype, panel_haplotypes, recruit
-from genorisk.workflows.job import PathLike, as_out, running
+from genorisk.workflows.job import PathLike, as_out, file_job
 
 _SUFFIXES = (*plink.SUFFIXES, ".pheno.tsv", ".causal.tsv", ".truth.tsv")
 _PANEL_SUFFIXES = (".panel.vcf.gz", ".panel.map")
@@ -51,7 +51,7 @@ def simulate(*, out: PathLike, **options: Any) -> SimulateResult:
             return paths[6].is_file() and vcf_out.holds_haplotypes(paths[6])
         return starts_with(paths[5], "FID\tIID\tgenetic_value\t")
 
-    with running(chosen), new_files(paths, chosen.force, [], simulated) as files:
+    with file_job(paths, [], chosen, simulated) as files:
         disease = Disease.of(chosen)
         people, variants = recruit(disease).with_columns(pl.col("status") + 1), make_variants(chosen)
         typed = on_chip(chosen)

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from genorisk.cohort.cleaning import clean_people
 from genorisk.fitting.recipe import check_recipe
 from genorisk.formats.identities import read_people_list
 from genorisk.formats.model_file import FILE_NAME, save_model
 from genorisk.formats.text import write_table
 from genorisk.options.training import TrainOptions
 from genorisk.report.wording import training_verdict
+from genorisk.studies.holdout import cleaned_people
 from genorisk.studies.training import TrainingStudy, check_options, train_and_test
 from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job
 from genorisk.workflows.loading import load_cohort
@@ -46,14 +46,14 @@ def train(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> Tra
     paths, out, chosen = as_paths(genotypes), as_out(out), TrainOptions.of(options)
     check_options(chosen)
     check_recipe(chosen)
-    with folder_job(out, paths, chosen) as folder:
+    with folder_job(out, paths, chosen, resumable=True) as folder:
         needed = [name for name in (chosen.outer_folds, chosen.strata) if isinstance(name, str)]
         catalog = read_catalog(chosen)
         cohort = with_shortlists(load_cohort(paths, chosen, needed, [chosen.by] if chosen.by else []), chosen, catalog)
         people, ledger = cohort.genotypes.people, cohort.ledger
         held_out = read_people_list(chosen.test_ids, people, ledger) if chosen.test_ids else None
         published = load_predictors(chosen, ledger)
-        cleaned = clean_people(cohort, chosen, held_out)
+        cleaned = cleaned_people(cohort, chosen, held_out)
         result = TrainResult(train_and_test(cleaned, held_out, chosen, published), paths, out)
         if folder and out:
             save_model(result.model, folder / FILE_NAME)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from genorisk.errors import InputError
 from genorisk.formats import model_file
+from genorisk.formats.genotype_files import files_of
 from genorisk.formats.text import write_table
 from genorisk.formats.training_record import TrainingRecord, read_record
 from genorisk.ledger import Ledger
@@ -14,7 +15,7 @@ from genorisk.options.held import Held
 from genorisk.report.validation_wording import validation_verdict
 from genorisk.studies.validation import Validation, validate_scorer
 from genorisk.workflows.external import load_external
-from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job
+from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job, watch
 from genorisk.workflows.reference import panel_files
 from genorisk.workflows.result import Result
 from genorisk.workflows.targets import Scorer, as_scorers, load_scorers
@@ -58,8 +59,9 @@ def validate(
         ledger = Ledger()
         scorer = _only(load_scorers(given, chosen, ledger), chosen)
         record = read_record(files[0]) if files and isinstance(scorer, RiskModel) else None
-        training, known = find_trainees(scorer, record, chosen)
-        external = load_external(paths, [scorer], training, chosen, ledger)
+        with watch(_genotype_files(record)).unchanged():
+            training, known = find_trainees(scorer, record, chosen)
+            external = load_external(paths, [scorer], training, chosen, ledger)
         names = [path.name for path in (*(files or [Path("MODEL")]), *paths)]
         result = ValidateResult(validate_scorer(scorer, external), record, names, out)
         if folder and out:
@@ -71,6 +73,12 @@ def validate(
                     record_people(external.cohort, paths, chosen, folder, out, known)
             result.write_summaries(folder, not chosen.no_report)
     return result
+
+
+def _genotype_files(record: TrainingRecord | None) -> list[Path]:
+    """The inputs that only the model's record names."""
+    cohorts = record.cohorts if record else []
+    return [file for cohort in cohorts for file in (*files_of(cohort.genotypes), cohort.sample) if file]
 
 
 def _only(scorers: dict[str, Scorer], options: ValidateOptions) -> Scorer:

@@ -18,7 +18,7 @@ from genorisk.jit import Scalar, expit32, kernel, step
 
 _LARGEST_GROUP = 24
 _LINKED_R2 = 0.3
-_MOST_STEPS = 200
+_MOST_STEPS = 20_000  # Near-copies in different groups hand a weight over slowly, at one sweep a step.
 _MOST_SWEEPS = 100
 
 

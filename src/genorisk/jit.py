@@ -34,8 +34,12 @@ def kernel(function: Callable[..., Any], **changes: Any) -> Callable[..., Any]:
 
 
 def step(function: Callable[..., Any], **changes: Any) -> Callable[..., Any]:
-    """Compile a function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS | changes)(function)
+    """Compile a function that only kernels call.
+
+    Unless it is inlined, a kernel just compiled and one read from the cache call different copies of it, which round
+    differently.
+    """
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS | changes)(function)
 
 
 # For samplers, in which a last bit decides a draw: arithmetic exactly as written, however it is inlined.

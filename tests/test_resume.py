@@ -22,6 +22,7 @@ import genorisk
 from genorisk import InputError
 from genorisk.checkpoints import codec, stages
 from genorisk.formats import outputs
+from genorisk.formats.scratch import ScratchFolder
 from genorisk.ledger import Ledger, Loss
 from genorisk.workflows.result import Result
 
@@ -343,3 +344,14 @@ def test_the_codec_builds_only_our_own_classes(name):
         codec.load(file)
     with pytest.raises(ValueError, match="allow_pickle"):
         codec.dump(np.array([Ledger()]), io.BytesIO())
+
+
+def test_scratch_folders_of_dead_runs_are_cleared_and_no_others(tmp_path):
+    living = ScratchFolder(tmp_path)
+    shutil.copytree(living.name, f"{living.name}-dead")  # The same files, but nobody holds the lock.
+    elsewhere = shutil.copytree(living.name, tmp_path / "genorisk-another-node")
+    newest = ScratchFolder(tmp_path)
+    assert set(tmp_path.iterdir()) == {Path(living.name), Path(newest.name), elsewhere}
+    living.cleanup()
+    newest.cleanup()
+    assert list(tmp_path.iterdir()) == [elsewhere]

@@ -1,25 +1,24 @@
 """Principal components of ancestry. Status plays no part in them, nor in how many are kept."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from genorisk import parallel
 from genorisk.cohort.cohort import Cohort
+from genorisk.cohort.relationships import Standardised
+from genorisk.cohort.spectrum import find_spectrum
 from genorisk.cohort.thinning import thin_variants
 from genorisk.errors import InputError
-from genorisk.genotypes import ABSENT, DOSE, Block, Genotypes, PersonWeights, evenly_spaced
-from genorisk.genotypes.levels import deviations
-from genorisk.genotypes.sums import Placement, deviation_table, project_people
+from genorisk.genotypes import evenly_spaced
+from genorisk.genotypes.sums import Placement, project_people
 from genorisk.model import VARIANT_KEY, Axes
 
 FEWEST_VARIANTS = 500
+FEWEST_FOUNDERS = 10
 _MOST_VARIANTS = 30_000
-_MOST_AUTO = 20
-_KRYLOV_WIDTH, _KRYLOV_DEPTH = 8, 10
-_NOISE_PEOPLE = 256
-_EDGE_MARGIN = 1.15
-_GAP = 1.08
+_SPARE = 4
+_FEWEST_SAVED = 1000
+_ADDED_NOISE = 0.02  # What projecting from fewer variants may add to a component's variance of 1.
 _REGION = 25
 _MOST_ATTEMPTS = 4
 
@@ -28,20 +27,24 @@ _MOST_ATTEMPTS = 4
 class Ancestry:
     """The axes of some people, or none if ancestry was not examined.
 
-    coordinates: (everyone in the file, components + 1), as `Axes.limits` describes. People who did
-        not shape the axes are projected.
+    axes: as a model saves them, on as few of the `rows` as will do.
+    components: (everyone in the file, components). People who did not shape the axes are projected.
+    spare: the next few, which may hold structure too faint to tell from noise.
+    spare_inflation: their `Spectrum.heritable_inflation`.
     eigenvalues: the leading ones, in units of the largest that noise alone would give.
+    reliability: of each component, the share of its variance that is ancestry and not noise.
+    capped: there is more structure than "auto" may keep.
     """
 
     axes: Axes | None
     rows: np.ndarray
-    coordinates: np.ndarray
-    eigenvalues: np.ndarray
+    components: np.ndarray
+    spare: np.ndarray
+    eigenvalues: np.ndarray = field(default_factory=lambda: np.empty(0))
+    reliability: np.ndarray = field(default_factory=lambda: np.empty(0))
     in_regions: int = 0
-
-    @property
-    def components(self) -> np.ndarray:
-        return self.coordinates[:, :-1]
+    capped: bool = False
+    spare_inflation: float = 1.0
 
 
 def find_ancestry(
@@ -49,7 +52,7 @@ def find_ancestry(
 ) -> Ancestry:
     """Axes from one of each family among `people`. `pcs` is a number of them, or "auto"."""
     genotypes = cohort.genotypes
-    unexamined = Ancestry(None, np.empty(0, int), np.zeros((genotypes.n_people, 1)), np.empty(0))
+    unexamined = Ancestry(None, np.empty(0, int), *np.zeros((2, genotypes.n_people, 0)))
     if pcs == 0:
         return unexamined
     ordered = cohort.in_id_order(people)
@@ -60,118 +63,56 @@ def find_ancestry(
             f"--pcs {pcs} needs {FEWEST_VARIANTS} independent common autosomal variants and {4 * pcs} unrelated "
             f"people; there are {len(rows):,} and {len(founders):,}. Use --pcs auto or --pcs 0."
         )
-    if len(rows) < FEWEST_VARIANTS or len(founders) < 10:
+    if len(rows) < FEWEST_VARIANTS or len(founders) < FEWEST_FOUNDERS:
         return unexamined
-    matrix = _Standardised(genotypes, rows, frequency, founders)
+    matrix = Standardised(genotypes, rows, frequency, founders)
     for attempt in range(_MOST_ATTEMPTS):
-        values, vectors, loadings = matrix.leading(pcs if isinstance(pcs, int) else _MOST_AUTO, seed)
-        n_real, mean, sd = _structure(matrix, values, vectors)
-        n_wanted, regions = pcs if isinstance(pcs, int) else n_real, _driving_regions(loadings)
+        spectrum = find_spectrum(matrix, pcs, seed)
+        n_wanted, regions = pcs if isinstance(pcs, int) else spectrum.n_real, _driving_regions(spectrum.loadings)
         elsewhere = ~regions[:n_wanted].any(axis=0)
         if elsewhere.all() or elsewhere.sum() < max(FEWEST_VARIANTS, len(rows) / 2) or attempt == _MOST_ATTEMPTS - 1:
             break
         matrix = replace(matrix, rows=matrix.rows[elsewhere], frequency=matrix.frequency[elsewhere])
     # An axis that some region still drives is passed over.
-    kept = np.flatnonzero(~regions.any(axis=1))
-    kept = kept[:pcs] if isinstance(pcs, int) else kept[kept < n_real]
-    stretch = np.where(kept < n_real, _shrinkage(values[kept], mean, sd), 1)
-    loadings = loadings[:, kept] * stretch / (values[kept] * len(matrix.rows)) * np.sqrt(len(founders))
-    coordinates, _ = project_people(genotypes, Placement.at(matrix.rows), loadings, matrix.frequency)
-    coordinates[founders, :-1] /= stretch
-    variants = genotypes.variants[matrix.rows].select(VARIANT_KEY).with_columns(frequency=matrix.frequency)
-    axes = Axes(variants, loadings, _usual_range(coordinates[founders], np.r_[stretch, 1]))
-    eigenvalues = values[~regions.any(axis=1)] / _noise_edge(mean, sd)
-    return Ancestry(axes, matrix.rows, coordinates, eigenvalues, len(rows) - len(matrix.rows))
+    usable = np.flatnonzero(~regions.any(axis=1))
+    n_kept = min(pcs, len(usable)) if isinstance(pcs, int) else int((usable < spectrum.n_real).sum())
+    found = usable[: n_kept + _SPARE]
+    real = found < spectrum.n_real
+    stretch = np.where(real | (np.arange(len(found)) >= n_kept), spectrum.stretch[found], 1)
+    loadings = spectrum.loadings[:, found] * stretch / (spectrum.values[found] * len(matrix.rows))
+    loadings *= np.sqrt(len(founders))
+    coordinates = _project(matrix, loadings, stretch)
+    return Ancestry(
+        _saved_axes(matrix, loadings[:, :n_kept], stretch[:n_kept], real[:n_kept]),
+        matrix.rows,
+        coordinates[:, :n_kept],
+        coordinates[:, n_kept:-1],
+        spectrum.values[usable] / spectrum.edge,
+        (spectrum.reliability[found] * real)[:n_kept],
+        len(rows) - len(matrix.rows),
+        spectrum.capped and pcs == "auto",
+        float(spectrum.heritable_inflation[found[n_kept:]].max(initial=1)),
+    )
 
 
-def _shrinkage(values: np.ndarray, mean: float, sd: float) -> np.ndarray:
-    """How much further out along each axis its own people lie than projected people would.
-
-    Someone who helped to find an axis is pulled along it by their own noise. In the spiked model
-    the ratio is that of the sample eigenvalue to the true one.
-    """
-    excess = values - mean
-    return values / np.maximum((excess + np.sqrt(np.maximum(excess**2 - 4 * sd**2, 0))) / 2, sd)
+def _project(matrix: Standardised, loadings: np.ndarray, stretch: np.ndarray) -> np.ndarray:
+    """Everyone's coordinates, as `Axes.limits` describes them."""
+    coordinates, _ = project_people(matrix.genotypes, Placement.at(matrix.rows), loadings, matrix.frequency)
+    coordinates[matrix.people, :-1] /= stretch
+    return coordinates
 
 
-@dataclass(frozen=True)
-class _Standardised:
-    """Z (people, variants), never formed, and the relationship matrix K = Z·Zᵀ / variants."""
-
-    genotypes: Genotypes
-    rows: np.ndarray
-    frequency: np.ndarray
-    people: np.ndarray
-
-    @property
-    def scale(self) -> np.ndarray:
-        return 1 / np.sqrt(2 * self.frequency * (1 - self.frequency))
-
-    def transposed_times(self, columns: np.ndarray) -> np.ndarray:
-        spread = np.zeros((self.genotypes.n_people, columns.shape[1]))
-        spread[self.people] = columns
-        sums = self.genotypes.sum_over_people(self.rows, PersonWeights.of((DOSE, spread), (ABSENT, spread)))
-        dose, absent = np.hsplit(sums, 2)
-        return (dose - 2 * self.frequency[:, None] * (columns.sum(axis=0) - absent)) * self.scale[:, None]
-
-    def times(self, columns: np.ndarray) -> np.ndarray:
-        values = deviation_table(self.frequency)[:, :, None] * (columns * self.scale[:, None])[:, None, :]
-        return self.genotypes.sum_over_variants(self.rows, values)[self.people]
-
-    def leading(self, wanted: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Eigenvalues of K, its eigenvectors U, and Zᵀ·U, by block Lanczos."""
-        width = _KRYLOV_WIDTH * (1 + wanted // 21)
-        block = parallel.random_stream(seed, "ancestry").normal(size=(len(self.people), width))
-        basis, images = np.empty((len(self.people), 0)), np.empty((len(self.rows), 0))
-        depth = min(_KRYLOV_DEPTH, -(-len(self.people) // width))
-        for step in parallel.track(range(depth), "Finding ancestry"):
-            for _ in range(2):  # Once leaves rounding error that later steps would amplify.
-                block = np.linalg.qr(block - basis @ (basis.T @ block))[0]
-            block = block[:, : len(self.people) - basis.shape[1]]
-            image = self.transposed_times(block)
-            basis, images = np.hstack([basis, block]), np.hstack([images, image])
-            if step < depth - 1:
-                block = self.times(image)
-        values, rotation = np.linalg.eigh(images.T @ images / len(self.rows))
-        kept = min(max(wanted, _MOST_AUTO) + 1, len(self.people) // 2)
-        values, rotation = values[::-1][:kept], rotation[:, ::-1][:, :kept]
-        rotation = rotation * np.where(((basis @ rotation) ** 3).sum(axis=0) < 0, -1, 1)
-        return values, basis @ rotation, images @ rotation
-
-    def relationships(self, places: np.ndarray) -> np.ndarray:
-        """K among a few of the people."""
-        scale = self.scale
-
-        def product(block: Block, span: slice) -> np.ndarray:
-            columns = deviations(block.levels(self.people[places]), self.frequency[span], scale[span])
-            return (columns.T @ columns).astype(float)
-
-        return np.sum(list(self.genotypes.map_blocks(product, self.rows, block_size=2048)), axis=0) / len(self.rows)
-
-
-def _noise_edge(mean: float, sd: float) -> float:
-    """The Marchenko-Pastur limit for eigenvalues of this mean and SD, with a margin for leftover LD."""
-    return mean + _EDGE_MARGIN * (2 * sd + sd**2 / mean)
-
-
-def _structure(matrix: _Standardised, values: np.ndarray, vectors: np.ndarray) -> tuple[int, float, float]:
-    """How many eigenvalues stand above the noise, and the mean and SD of the rest.
-
-    Both moments are read from the entries of K, so they allow for LD without assuming a number of
-    independent variants.
-    """
-    n_people = len(matrix.people)
-    places = evenly_spaced(np.arange(n_people), _NOISE_PEOPLE)
-    remainder, pairs = matrix.relationships(places), np.triu_indices(len(places), 1)
-    for count, value in enumerate(values):
-        mean = np.diag(remainder).mean() * n_people / (n_people - 1 - count)
-        sd = np.sqrt(n_people * remainder[pairs].var() + np.diag(remainder).var())
-        if value <= _noise_edge(mean, sd) or count == min(_MOST_AUTO, len(values) - 1):
-            break
-        remainder = remainder - value * np.outer(vectors[places, count], vectors[places, count])
-    # Leftover LD can lift a smooth run of eigenvalues over the edge. Structure ends at a gap, or lies far above.
-    distinct = (values[:count] > _GAP * values[1 : count + 1]) | (values[:count] > 2 * _noise_edge(mean, sd))
-    return int(np.flatnonzero(distinct).max(initial=-1)) + 1, float(mean), float(sd)
+def _saved_axes(matrix: Standardised, loadings: np.ndarray, stretch: np.ndarray, real: np.ndarray) -> Axes:
+    """On evenly spread variants, as few as project well, since `predict` must read them all."""
+    n_variants = len(matrix.rows)
+    # One variant in k multiplies the noise in a projected person's coordinate by k.
+    noise = (loadings[:, real] ** 2).sum(axis=0).max(initial=0)
+    chosen = evenly_spaced(np.arange(n_variants), max(_FEWEST_SAVED, int(n_variants * noise / (noise + _ADDED_NOISE))))
+    # Each axis keeps its length along the loadings, however much of it the chosen variants carry.
+    loadings = loadings[chosen] * (loadings**2).sum(axis=0) / (loadings[chosen] ** 2).sum(axis=0)
+    matrix = replace(matrix, rows=matrix.rows[chosen], frequency=matrix.frequency[chosen])
+    variants = matrix.genotypes.variants[matrix.rows].select(VARIANT_KEY).with_columns(frequency=matrix.frequency)
+    return Axes(variants, loadings, _usual_range(_project(matrix, loadings, stretch)[matrix.people], np.r_[stretch, 1]))
 
 
 def _driving_regions(loadings: np.ndarray) -> np.ndarray:

@@ -22,13 +22,13 @@ def calibration_slope(design: np.ndarray, status: np.ndarray, score: np.ndarray)
 
 @dataclass(frozen=True)
 class Probabilities:
-    """Weights on the design's columns of four models: rows as in `metrics.Predictions.log_odds`."""
+    """Weights on the design's `judging` columns of four models: rows as in `metrics.Predictions.log_odds`."""
 
     weights: np.ndarray
 
     @classmethod
     def of(cls, design: Design, people: np.ndarray, status: np.ndarray, score: np.ndarray) -> Self:
-        matrix = design.matrix[people]
+        matrix = design.judging(people)
         weights = np.zeros((4, matrix.shape[1]))
         fits = {}
         for row, width in enumerate(np.repeat([design.n_predictors, matrix.shape[1]], 2)):
@@ -40,5 +40,5 @@ class Probabilities:
 
     def log_odds(self, design: Design, people: np.ndarray, score: np.ndarray) -> np.ndarray:
         """(4, people)."""
-        matrix = design.matrix[people]
+        matrix = design.judging(people)
         return np.outer([1, 0, 1, 0], score) + [linear_predictor(matrix, weights) for weights in self.weights]

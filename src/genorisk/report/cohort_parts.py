@@ -55,6 +55,12 @@ def ancestry_parts(ancestry: Ancestry, people: np.ndarray, status: np.ndarray, s
     if balance:
         differ = "differ" if balance["imbalanced"] else "do not clearly differ"
         text += f" Cases and controls {differ} in ancestry (p {p_value(balance['p'])})."
+    if summary["faint_p"] is not None:
+        differ = "differ" if summary["faint_components"] else "do not clearly differ"
+        text += (
+            f" Along the {'next' if kept else 'first'} {ancestry.spare.shape[1]} components, cases and controls "
+            f"{differ} (p {p_value(summary['faint_p'])})."
+        )
     values = ancestry.eigenvalues[: max(10, kept + 3)]
     scree = pl.DataFrame(
         {"component": np.arange(1, len(values) + 1), "eigenvalue": values, "used": np.arange(len(values)) < kept}
@@ -125,7 +131,7 @@ def quality_methods(cleaned: Cleaned, options: CohortOptions, ancestry: Figures)
         )
     if ancestry["checked"]:
         rule = (
-            "the number whose eigenvalues exceeded the noise limit"
+            "the number whose eigenvalues stood out from the noise"
             if options.pcs == "auto"
             else "a number fixed in advance"
         )
@@ -133,6 +139,8 @@ def quality_methods(cleaned: Cleaned, options: CohortOptions, ancestry: Figures)
             f"Ancestry was described by {plural(ancestry['components'], 'principal component')} ({rule}) of "
             f"{ancestry['variants']:,} LD-thinned common autosomal variants. "
         )
+        if faint := ancestry["faint_components"]:
+            text += f"Status differed along {faint} further components, so the gain was judged given those too. "
     else:
         text += "No adjustment was made for ancestry. "
     return text

@@ -65,11 +65,11 @@ def accuracy_tables(figures: Figures, people: str, adjusted: bool) -> list[Part]
         )
     ]  # fmt: skip
     if adjusted:
-        caption = "The same, with ancestry and design variables added to both. This difference is the genetic gain."
+        caption = "The same, with any components and design variables added to both. The difference is the gain."
         parts.append(comparison(caption, "adjusted", "adjusted_baseline", "gain"))
     return [
         *parts,
-        Table("The score's effect, given the baseline's variables and ancestry.", ["Measure", "Estimate"], effects),
+        Table("The score's effect, given all the baseline's variables.", ["Measure", "Estimate"], effects),
     ]
 
 
@@ -129,13 +129,13 @@ def curve_figures(
     parts: list[Part] = [Figure("roc", "ROC curves of the model and of the covariates alone.", tables["roc"], draw_roc)]
     captions = {
         "calibration": "Calibration of the model as saved: a spline with its 95% band. The diagonal is perfect.",
-        "calibration_adjusted": "Calibration when ancestry and design variables are added to the prediction.",
+        "calibration_adjusted": "Calibration when any components and design variables are added to the prediction.",
     }
     for name, curves in calibrations.items():
         if len(data := stacked(curves, "people")):
             parts.append(Figure(name, captions[name], data, draw_calibration))
     if len(tables["quantiles"]):
-        caption = "Odds ratios against the middle group, given covariates and ancestry, with 95% intervals."
+        caption = "Odds ratios against the middle group, given all the baseline's variables, with 95% intervals."
         parts.append(Figure("quantiles", caption, tables["quantiles"], _draw_quantiles))
     where = (
         "at the stated prevalence" if scale == "absolute risk" else "at this study's share of cases, not a population's"

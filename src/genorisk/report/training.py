@@ -49,7 +49,7 @@ def training_report(
 
 def _accuracy(study: TrainingStudy) -> list[Part]:
     design, tested = study.fit.sets.design, study.tested
-    adjusted = design.matrix.shape[1] > design.n_predictors
+    adjusted = design.adjusts
     people = (
         "cross-validation (optimistic)" if tested is None else "the outer folds" if study.fold_names else "the test set"
     )

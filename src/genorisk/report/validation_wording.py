@@ -4,13 +4,11 @@ from genorisk.report.wording import Figures, gain_sentence, plural, with_interva
 
 
 def validation_verdict(metrics: Figures, has_covariates: bool) -> list[str]:
-    test, ancestry, published = metrics["test"], metrics["ancestry"], metrics["method"] == "published"
+    test, published = metrics["test"], metrics["method"] == "published"
     against = f", against {with_interval(metrics['baseline'], 'auc')} from the covariates alone" * has_covariates
     subject = "the model's AUC" if not published else "the AUC with the score" if has_covariates else "the score's AUC"
     internal = (metrics["internal"] or {}).get("test")
-    given = ["the covariates"] * has_covariates + ["the design variables"] * bool(ancestry["by_design"])
-    given += ["ancestry"] * ancestry["checked"]
-    gain = gain_sentence(metrics, f" given {' and '.join(given)}" if given else "")
+    gain = gain_sentence(metrics, has_covariates)
     return [
         f"In {test['n']:,} people of this cohort {subject} is {with_interval(test, 'auc', label='95% CI ')}{against}."
         + f" In its internal test it was {with_interval(internal, 'auc')}." * bool(internal),

@@ -39,13 +39,27 @@ def account_lines(metrics: Figures) -> list[str]:
     ]
 
 
-def gain_sentence(metrics: Figures, given: str) -> str:
-    gain = metrics["gain"]
+def _given(ancestry: Figures, has_covariates: bool) -> str:
+    given = (
+        ["the covariates"] * has_covariates
+        + ["the design variables"] * bool(ancestry["by_design"])
+        + ["ancestry"] * bool(ancestry["components"] + ancestry["faint_components"])
+    )
+    return f" given {' and '.join(given)}" if given else ""
+
+
+def gain_sentence(metrics: Figures, has_covariates: bool) -> str:
+    gain, given = metrics["gain"], _given(metrics["ancestry"], has_covariates)
     added = f"{with_interval(gain, 'auc', '+.3f', '95% CI ')} to the AUC{given}"
     if gain["odds_ratio_per_sd"] is None:
         return "No detectable genetic signal: no variant improved prediction in cross-validation."
     odds = f"odds ratio per SD {with_interval(gain, 'odds_ratio_per_sd', '.2f')}"
     associated = gain["odds_ratio_per_sd_ci"][0] > 1
+    if associated and gain["may_be_ancestry"]:
+        return (
+            f"No genetic gain can be claimed: the score adds {added}, but ancestry that the components measure "
+            "poorly could account for that."
+        )
     if associated and gain["auc"] is not None and gain["auc_ci"][0] > 0:
         return f"The genotypes add {added}; {odds}."
     if associated and gain["odds_ratio_p"] < 0.01:
@@ -54,7 +68,7 @@ def gain_sentence(metrics: Figures, given: str) -> str:
 
 
 def training_verdict(metrics: Figures, has_covariates: bool) -> list[str]:
-    test, ancestry = metrics["test"], metrics["ancestry"]
+    test = metrics["test"]
     top = metrics["settings"].get("top")
     origin = f", chosen from the top {top:,}" if isinstance(top, int) and metrics["n_variants"] else ""
     shares = metrics["choice"]["shares"] if "choice" in metrics else {metrics["method"]: 1}
@@ -79,15 +93,10 @@ def training_verdict(metrics: Figures, has_covariates: bool) -> list[str]:
         if has_covariates
         else "against 0.5 for a baseline without covariates"
     )
-    given = (
-        ["the covariates"] * has_covariates
-        + ["the design variables"] * bool(ancestry["by_design"])
-        + ["ancestry"] * ancestry["checked"]
-    )
     return [
         *lines,
         f"In {people} its AUC is {with_interval(test, 'auc', label='95% CI ')}, {baseline}.",
-        gain_sentence(metrics, f" given {' and '.join(given)}" if given else ""),
+        gain_sentence(metrics, has_covariates),
     ]
 
 
@@ -97,7 +106,7 @@ def _ancestry_sentences(ancestry: Figures) -> list[str]:
     found = (
         plural(ancestry["components"], "principal component") + " of ancestry"
         if ancestry["components"]
-        else "No population structure"
+        else "No clear population structure"
     )
     return [f"{found} in {ancestry['variants']:,} independent variants."]
 

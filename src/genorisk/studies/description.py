@@ -1,13 +1,14 @@
 """What a cohort is like, in aggregate."""
 
 from collections.abc import Mapping, Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from genorisk.cohort import Cohort
-from genorisk.cohort.ancestry import FEWEST_VARIANTS, Ancestry
+from genorisk.cohort.ancestry import FEWEST_FOUNDERS, FEWEST_VARIANTS, Ancestry
 from genorisk.fitting.design import Design
 from genorisk.model import level_codes, levels_of
 from genorisk.regression import expit, fit_logistic
@@ -47,7 +48,14 @@ def confounding(
     ledger, n_components = cohort.ledger, ancestry.components.shape[1]
     if ancestry.axes is None:
         why = "--pcs 0" if pcs == 0 else f"fewer than {FEWEST_VARIANTS} independent common autosomal variants"
+        if pcs != 0 and len(np.unique(cohort.families[people])) < FEWEST_FOUNDERS:
+            why = f"fewer than {FEWEST_FOUNDERS} unrelated people"
         ledger.caution(f"Confounding by ancestry is unchecked ({why}).")
+    if ancestry.capped:
+        ledger.caution(
+            f"Population structure goes on beyond the {n_components} components that were kept, so some confounding "
+            "may remain. Name the populations in --adjust, or analyse them apart."
+        )
     first_component = design.matrix.shape[1] - n_components
     by_ancestry = _imbalance(design.matrix[people, first_component:], cohort.status[people])
     by_design = _imbalance(design.matrix[people, design.n_predictors : first_component], cohort.status[people])
@@ -58,14 +66,51 @@ def confounding(
                 f"{result['case_shares'][0]:.0%} to {result['case_shares'][1]:.0%} (p {_p_text(result['p'])}). "
                 "Models and scans adjust for it, and do not count it as genetic risk."
             )
+    if design.faint.shape[1]:
+        ledger.caution(
+            f"Cases and controls differ along principal components that are too faint to tell from noise (p "
+            f"{_p_text(design.faint_p or 0)}). That suggests ancestry or batch which these variants measure poorly, "
+            "and which can pass for genetic risk. Name the populations or batches in --adjust."
+        )
     return {
         "checked": ancestry.axes is not None,
         "components": n_components,
         "variants": len(ancestry.rows),
         "variants_in_long_range_ld": ancestry.in_regions,
+        "capped": ancestry.capped,
+        "faint_components": design.faint.shape[1],
+        "faint_p": design.faint_p,
+        "unmeasured_r2": _unmeasured_r2(ancestry, design, people, cohort.status),
         "by_ancestry": by_ancestry,
         "by_design": by_design,
     }
+
+
+def _unmeasured_r2(ancestry: Ancestry, design: Design, people: np.ndarray, status: np.ndarray) -> float:
+    """Of the variance in status that the components leave, the share that may be ancestry all the same.
+
+    A component is ancestry measured with error, so adjusting for it removes only its reliable part.
+    """
+    people, real = people[status[people] >= 0], np.flatnonzero(ancestry.reliability > 0)
+    if design.faint.shape[1] or not len(real) or not len(people) or np.ptp(status[people]) == 0:
+        return float(design.faint.shape[1] > 0)
+    first = design.matrix.shape[1] - ancestry.components.shape[1]
+    columns, known = np.c_[status[people], ancestry.components[people][:, real]], design.matrix[people, :first]
+    rest = columns - known @ np.linalg.lstsq(known, columns)[0]
+    covariance = rest[:, 0] @ rest[:, 1:]
+    # In units of all of a component's variance: what the covariates measure of it is not left over.
+    explained = covariance**2 / max(rest[:, 0] @ rest[:, 0], 1e-9) / (len(people) * columns[:, 1:].var(axis=0))
+    explained -= 1 / len(people)
+    return float(np.clip(explained @ (1 / ancestry.reliability[real] - 1) / max(1 - explained.sum(), 1e-9), 0, 1))
+
+
+def with_ancestry_doubt(figures: dict[str, Any], balance: dict[str, Any]) -> dict[str, Any]:
+    """The figures, with whether the gain is within what unmeasured ancestry could give."""
+    gain, doubt = figures["gain"], False
+    if gain["odds_ratio_p"] is not None:
+        z = NormalDist().inv_cdf(max(gain["odds_ratio_p"], 1e-300) / 2)
+        doubt = min(z**2 / figures["test"]["n"], 1) <= balance["unmeasured_r2"]
+    return figures | {"gain": gain | {"may_be_ancestry": doubt}}
 
 
 def _p_text(p: float) -> str:

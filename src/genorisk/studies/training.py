@@ -22,7 +22,7 @@ from genorisk.metrics.predictions import ADJUSTED_MODEL, BASELINE, MODEL
 from genorisk.model import PublishedScore, RiskModel
 from genorisk.options.training import TrainOptions
 from genorisk.regression import expit, log_likelihoods
-from genorisk.studies.description import confounding
+from genorisk.studies.description import confounding, with_ancestry_doubt
 from genorisk.studies.holdout import hold_out, outer_splits
 from genorisk.studies.provenance import cohort_account, versions
 from genorisk.studies.published import with_published
@@ -101,7 +101,8 @@ class TrainingStudy:
         if self.tested is None:
             return dict.fromkeys(_TESTED)
         share = float(np.average(self.tested.status, weights=self.weights(self.tested)))
-        return headline_figures(self.tested, None if self.options.prevalence is None else share)
+        figures = headline_figures(self.tested, None if self.options.prevalence is None else share)
+        return with_ancestry_doubt(figures, self.confounding)
 
     @cached_property
     def model(self) -> RiskModel:

@@ -15,6 +15,7 @@ from genorisk.metrics.evaluation import Evaluation, evaluate, evaluate_groups, p
 from genorisk.metrics.predictions import ADJUSTED_BASELINE, ADJUSTED_MODEL, BASELINE, MODEL
 from genorisk.model import PublishedScore, RiskModel, RiskScale, level_codes
 from genorisk.regression import expit, fit_logistic, logit
+from genorisk.studies.description import with_ancestry_doubt
 from genorisk.studies.provenance import cohort_account
 from genorisk.studies.validation_cohort import ExternalCohort
 from genorisk.studies.validation_contrast import ancestry_contrast, provenance_of_score, with_frequencies
@@ -108,7 +109,7 @@ class Validation:
             "method": model.provenance.get("method") if model else "published",
             "trait": self.cohort.trait,
             "n_variants": self.scorer.n_variants,
-            **self.evaluation.figures,
+            **with_ancestry_doubt(self.evaluation.figures, external.confounding),
             "case_fraction": {"training": model and model.case_fraction, "external": float(self.tested.status.mean())},
             "at_this_case_fraction": self.shifted and accuracy(self.shifted, MODEL),
             "recalibrated": recalibration and recalibration.figures,
@@ -146,7 +147,7 @@ def validate_scorer(scorer: RiskModel | PublishedScore, external: ExternalCohort
     cohort = replace(external.cohort, table=pl.DataFrame([*external.cohort.table, *predictors]))
     names = tuple(c.name for c in scorer.covariates) if isinstance(scorer, RiskModel) else options.covariates
     design = Design.of(cohort, people, external.ancestry, names, options.adjust)
-    matrix, score = design.matrix[people], scored.score[people]
+    matrix, score = design.judging(people), scored.score[people]
 
     def fitted(columns: np.ndarray, added: np.ndarray | None = None) -> np.ndarray:
         return _out_of_fold(columns, status, external.fold, added, isinstance(scorer, PublishedScore))
@@ -162,7 +163,7 @@ def validate_scorer(scorer: RiskModel | PublishedScore, external: ExternalCohort
         draws = plain[MODEL][None]
     adjusted = matrix.shape[1] > design.n_predictors
     log_odds = np.array([*plain, *([fitted(matrix, genetic), fitted(matrix)] if adjusted else plain)])
-    tested = Predictions(people, status, score, log_odds, np.zeros(len(people), int))
+    tested = Predictions(people, status, score, log_odds, np.zeros(len(people), int), None, cohort.families[people])
     study = Validation(scorer, external, cohort, scored, draws, tested, adjusted)
     study = replace(study, tested=replace(tested, risk=_risks(study)))
     _add_cautions(study)

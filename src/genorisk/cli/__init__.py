@@ -1,6 +1,7 @@
 """Options in, a summary out. Each command is the Python function of the same name."""
 
 import gc
+import logging
 import os
 import sys
 from typing import NoReturn
@@ -42,6 +43,8 @@ def main() -> NoReturn:
     gc.set_threshold(500_000)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # With a read-only home folder it finds another place for its cache, and says so at length.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
     signals.stop_promptly()
     status = run(sys.argv[1:])
     gc.freeze()

@@ -185,7 +185,9 @@ def test_public_catalog_and_summary_files(public):
     assert len(diabetes.rows) == 356
     assert {"rs7903146", "rs2237892"} <= asian < everyone
     assert len(Catalog.read(folder / "associations_2015_crohn.tsv").for_trait("crohn’s disease").rows) == 484
-    assert len(Catalog.read(folder / "gwas_catalog_associations.tsv").for_trait("eosinophil").variants()) == 19
+    reported = Catalog.read(folder / "gwas_catalog_associations.tsv").for_trait("eosinophil").variants()
+    assert (reported["snp"].n_unique(), len(reported)) == (19, 20)
+    assert reported.filter(snp="rs535680968")["id"].to_list() == ["rs535680968", "rs10701124"]  # Since merged.
     for path in (public / "formats/sumstats").iterdir():
         table = read_tsv(gzip.decompress(path.read_bytes()), infer_schema=False).sort(pl.col("p_value").cast(float))
         assert read_leading(path, 5)["id"][0] == table["hm_rsid" if "hm_rsid" in table else "rsid"][0]

@@ -212,3 +212,11 @@ def test_the_window_expects_what_people_with_the_same_neighbours_have():
 def test_contradictory_recipes_are_refused(cohort, options, message):
     with pytest.raises(InputError, match=message):
         genorisk.train(cohort.prefix, **options, **BARE)
+
+
+def test_the_lasso_converges_among_near_copies(tmp_path):
+    population = {"variants": 6000, "causal": 25, "heritability": 0.4, "covariates": 2, "populations": 2}
+    people = {"chip": "a", "cases": 600, "controls": 900, "relatives": 0.03}
+    cohort = genorisk.simulate(out=tmp_path / "c", founders=12, missing=0.005, **population, **people)
+    result = genorisk.train(cohort.prefix, covar=cohort.pheno, covariates="age,sex", method="lasso", top="10,30,100")
+    assert result.metrics["test"]["auc"] > 0.7

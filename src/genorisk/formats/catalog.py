@@ -119,7 +119,7 @@ class Catalog:
         unknown = pl.lit(UNKNOWN_ALLELE)
         rows = rows.with_columns(
             pl.col("chrom").fill_null("0"),
-            pl.col("pos").cast(pl.Int64, strict=False).fill_null(0),
+            pl.col("pos").str.strip_suffix(".0").cast(pl.Int64, strict=False).fill_null(0),
             allele=unknown,
             other=unknown,
         )
@@ -139,6 +139,8 @@ def _read_columns(path: Path, columns: dict[str, str], what: str) -> pl.DataFram
     header = data[: data.find(b"\n")].decode("utf-8-sig", "replace").strip().split("\t")
     if absent := [name for name in list(columns)[:2] if name not in header]:
         raise InputError(f"{path} has no column {absent[0]!r}, so it is not {what}. Give the TSV as it was downloaded.")
+    if data.find(b"\n") in (-1, len(data) - 1):
+        raise InputError(f"{path} has no rows below its header. Give the TSV as it was downloaded.")
     present = {name: columns[name] for name in header if name in columns}
     table = pl.read_csv(data, columns=list(present), **options).rename(present)  # type: ignore[arg-type]
     return table.with_columns(**{name: pl.lit("") for name in columns.values() if name not in table}).fill_null("")

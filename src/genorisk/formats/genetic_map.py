@@ -1,6 +1,5 @@
 """Genetic maps, as PLINK, SHAPEIT, IMPUTE, HapMap and Eagle write them."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,17 +7,18 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.text import read_text
+from genorisk.formats.roles import VARIANT_NAMES, Roles
+from genorisk.formats.tables import read_long_table
 from genorisk.formats.variant_names import standardise
 from genorisk.ledger import Ledger
 
 _PER_BASE = 1e-6  # Centimorgans, where there is no map.
-_HEADINGS = {
-    "chrom": r"chr(om(osome)?)?",
-    "pos": r"p?pos(ition)?(\(bp\))?|bp",
-    "centimorgans": r"cm|gpos|.*map.*\(cm\)",
+_NAMES = {
+    "chrom": VARIANT_NAMES["chrom"],
+    "pos": (*VARIANT_NAMES["pos"], "ppos", "positionbp", "posbp"),
+    "centimorgans": ("cm", "gpos", "mapcm", "geneticmapcm", "combinedmapcm", "sexaveragedmapcm"),
 }
-_PLINK_COLUMNS = {"chrom": 0, "centimorgans": 2, "pos": 3}
+_PLINK_COLUMNS = {"chrom": "1", "centimorgans": "3", "pos": "4"}
 
 
 def centimorgans(paths: Sequence[Path], sites: pl.DataFrame, ledger: Ledger) -> np.ndarray:
@@ -49,31 +49,19 @@ def centimorgans(paths: Sequence[Path], sites: pl.DataFrame, ledger: Ledger) -> 
 
 
 def _read_map(path: Path, only_chromosome: str | None) -> pl.DataFrame:
-    lines = pl.Series(read_text(path).splitlines()).str.extract_all(r"[^\s,]+")
-    lines = lines.filter(lines.list.len() > 0)
-    first = [word.lower().strip('#"') for word in lines[0]] if len(lines) else []
-    columns = {
-        name: at for name, form in _HEADINGS.items() for at, word in enumerate(first) if re.fullmatch(form, word)
-    }
-    if {"pos", "centimorgans"} <= set(columns):
-        lines = lines[1:]
-    elif len(first) == 4:
-        columns = _PLINK_COLUMNS
-    else:
+    table = read_long_table(path, [name for names in _NAMES.values() for name in names])
+    plink = not table.has_header and table.cells.width == 4
+    cells = Roles(table, _PLINK_COLUMNS) if plink else Roles.named(table, _NAMES)
+    if not {"pos", "centimorgans"} <= set(cells.found):
         raise InputError(
             f"{path} is not a genetic map. It needs PLINK's four columns (chromosome, ID, cM, position), or a header "
             "that names chr, pos and cM."
         )
-    if "chrom" not in columns and only_chromosome is None:
+    if "chrom" not in cells.found and only_chromosome is None:
         raise InputError(f"The genetic map {path} names no chromosome, and the panel has several. Add a chr column.")
-    fields = {name: lines.list.get(at, null_on_oob=True) for name, at in columns.items()}
-    points = pl.DataFrame({name: fields[name].cast(pl.Float64, strict=False) for name in ("pos", "centimorgans")})
-    bad = np.flatnonzero(~np.isfinite(points.to_numpy()).all(axis=1))
-    if len(bad):
-        raise InputError(
-            f"The genetic map {path} has no position or no cM in the line {' '.join(lines[int(bad[0])])!r}."
-        )
-    points = points.with_columns(
-        chrom=fields.get("chrom", pl.lit(only_chromosome)), allele=pl.lit(""), other=pl.lit("")
-    )
+    cells.refuse_ragged()
+    points = pl.DataFrame({role: cells.numbers(role) for role in ("pos", "centimorgans")})
+    cells.refuse(points["pos"].is_null() | points["centimorgans"].is_null(), "there is no position or no cM.")
+    chrom = cells.text("chrom") if "chrom" in cells.found else pl.lit(only_chromosome)
+    points = points.with_columns(chrom=chrom, allele=pl.lit(""), other=pl.lit(""))
     return standardise(points.drop_nulls()).select("chrom", "pos", "centimorgans")

@@ -16,6 +16,7 @@ from genorisk.formats.conversion import convert
 from genorisk.formats.ped import open_ped
 from genorisk.formats.pgen import PgenFile, read_pvar
 from genorisk.formats.records import Encoded, Wanted
+from genorisk.formats.tables import WORKBOOKS, read_table
 from genorisk.formats.text import read_text
 from genorisk.formats.variant_names import standardise
 from genorisk.formats.vcf import VcfFile
@@ -141,11 +142,15 @@ def _joined(parts: list[tuple[Path, Genotypes]], ledger: Ledger) -> Genotypes:
     )
 
 
+def lists_variants(path: Path) -> bool:
+    return path.name.endswith((".bim", ".pvar", ".pvar.zst", ".vcf", ".vcf.gz"))
+
+
 def read_variants(path: Path) -> pl.DataFrame | None:
     """The variants of a .bim, a .pvar or a text VCF; None for any other file."""
     if path.suffix == ".bim":
         return plink.read_bim(path)
-    if path.name.endswith((".pvar", ".pvar.zst", ".vcf", ".vcf.gz")):
+    if lists_variants(path):
         return standardise(read_pvar(path).select("chrom", "pos", "id", "allele", "other"))
     return None
 
@@ -157,7 +162,11 @@ def read_variant_list(path: Path, variants: pl.DataFrame) -> np.ndarray:
         places = listed.filter(pl.col("pos") > 0).select(place).to_series()
         ids = listed["id"].filter(listed["id"] != ".")
         return variants.select(pl.col("id").is_in(ids.implode()) | place.is_in(places.implode())).to_series().to_numpy()
-    words = [word.strip('"') for word in read_text(path).replace(",", " ").split()]
+    text = (
+        read_table(path).cells.write_csv(include_header=False) if path.suffix.lower() in WORKBOOKS else read_text(path)
+    )
+    # A semicolon may separate cells, or be part of an ID.
+    words = [part.strip('"') for word in text.replace(",", " ").split() for part in {word, *word.split(";")}]
     return variants["id"].is_in(words).to_numpy()
 
 

@@ -1,14 +1,28 @@
 """Summary statistics in the GWAS Catalog's standard, GWAS-SSF."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.text import read_bytes
+from genorisk.formats.roles import VARIANT_NAMES, Roles
+from genorisk.formats.tables import read_long_table
 from genorisk.formats.variant_names import standardise
+from genorisk.genotypes.alleles import NO_ID, UNKNOWN_ALLELE
 
 _CHROMOSOME_NUMBERS = {"X": "23", "XY": "23", "Y": "24", "MT": "25"}
+_NAMES = {
+    **VARIANT_NAMES,
+    "spare_id": ("id", "variantid"),
+    "p": ("pvalue", "p", "pval"),
+    "log_p": ("neglog10pvalue", "log10p"),
+    "hm_id": ("hmrsid",),
+    "hm_chrom": ("hmchrom",),
+    "hm_pos": ("hmpos",),
+    "hm_allele": ("hmeffectallele",),
+    "hm_other": ("hmotherallele",),
+}
 
 
 def to_gwas_ssf(association: pl.DataFrame) -> pl.DataFrame:
@@ -42,35 +56,38 @@ def write_gwas_ssf(table: pl.DataFrame, path: Path) -> None:
 
 def read_leading(path: Path, most: int) -> pl.DataFrame | None:
     """The variants with the smallest p-values, strongest first; None if the file is not summary statistics."""
-    data = read_bytes(path)
-    header = data[: data.find(b"\n")].decode("utf-8-sig", "replace").strip().split("\t")
-    if not {"p_value", "neg_log_10_p_value"} & set(header):
+    table = read_long_table(path, [name for names in _NAMES.values() for name in names], only_requested=True)
+    cells = Roles.named(table, _NAMES)
+    if not {"p", "log_p"} & set(cells.found):
         return None
+    cells.refuse_ragged()
+    log_p = cells.numbers("log_p").fill_null(_minus_log(cells))
+    ranked = log_p.to_frame("log_p").with_row_index().drop_nulls().sort("log_p", descending=True, maintain_order=True)
+    rows = ranked["index"][:most]
+    if not len(rows):
+        raise InputError(f"{path} has no p-values. Give summary statistics, or a list of variant IDs alone.")
+    cells = replace(cells, table=replace(table, cells=table.cells[rows], lines=table.lines[rows]))
 
-    def first_of(*names: str, default: str) -> pl.Expr:
-        return pl.coalesce([*(pl.col(name) for name in names if name in header), pl.lit(default)])
+    def harmonised(role: str, default: str | pl.Series) -> pl.Series:
+        return cells.text(f"hm_{role}").fill_null(cells.text(role)).fill_null(default)
 
-    # A p-value such as 1E-1000 is no float, so its parts are read apart.
-    parts = first_of("p_value", default="").str.to_lowercase().str.split_exact("e", 1).struct
-    from_p = -parts[0].cast(pl.Float64, strict=False).log10() - parts[1].cast(pl.Float64, strict=False).fill_null(0)
-    table = pl.scan_csv(
-        data, separator="\t", infer_schema=False, quote_char=None, null_values=["NA", "#NA"], encoding="utf8-lossy"
-    ).select(
-        chrom=first_of("hm_chrom", "chromosome", default="0").replace({"25": "MT"}),
-        pos=first_of("hm_pos", "base_pair_location", default="0")
-        .cast(pl.Float64, strict=False)
-        .fill_null(0)
-        .cast(pl.Int64),
-        id=first_of("hm_rsid", "rsid", "rs_id", "id", "variant_id", default="."),
-        allele=first_of("hm_effect_allele", "effect_allele", default="0"),
-        other=first_of("hm_other_allele", "other_allele", default="0"),
-        log_p=pl.coalesce(first_of("neg_log_10_p_value", default="").cast(pl.Float64, strict=False), from_p).fill_nan(
-            None
-        ),
-    )
-    try:
-        return standardise(
-            table.drop_nulls("log_p").sort("log_p", descending=True, maintain_order=True).head(most).collect()
-        )
-    except pl.exceptions.PolarsError:
-        raise InputError(f"{path} has rows that do not fit its header. Download it again.") from None
+    chrom = harmonised("chrom", "0")
+    in_standard = table.find_kind(["basepairlocation"])
+    leading = {
+        "chrom": chrom.replace({"25": "MT"}) if in_standard else chrom,
+        "pos": cells.numbers("hm_pos").fill_null(cells.numbers("pos")).fill_null(0).cast(pl.Int64, strict=False),
+        "id": harmonised("id", cells.text("spare_id")).fill_null(NO_ID),
+        "allele": harmonised("allele", UNKNOWN_ALLELE),
+        "other": harmonised("other", UNKNOWN_ALLELE),
+    }
+    return standardise(pl.DataFrame(leading))
+
+
+def _minus_log(cells: Roles) -> pl.Series:
+    """A p-value such as 1E-1000 is no float, so its parts are read apart."""
+    text = cells.text("p")
+    parts = text.str.to_lowercase().str.replace(",", ".").str.strip_prefix("<").str.split_exact("e", 1).struct.unnest()
+    digits, power = (part.cast(pl.Float64, strict=False) for part in parts.fill_null("0"))
+    log_p = (-digits.log10() - power).fill_nan(None)
+    cells.refuse(text.is_not_null() & ~(log_p >= 0).fill_null(False), "the p-value is not a number from 0 to 1.")
+    return log_p.set(text.is_null(), None)

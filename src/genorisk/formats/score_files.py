@@ -6,21 +6,16 @@ from pathlib import Path
 import polars as pl
 
 from genorisk.errors import InputError, examples
+from genorisk.formats.roles import NOTHING, VARIANT_NAMES, Roles
 from genorisk.formats.tables import Table, read_long_table
 from genorisk.formats.text import read_start
-from genorisk.formats.values import Column
 from genorisk.formats.variant_names import standardise
 from genorisk.genotypes.alleles import NO_ID, UNKNOWN_ALLELE
 from genorisk.ledger import Ledger
 from genorisk.model import BY_COPIES, PublishedScore
 
-# What columns go by, in lower case and without punctuation. The first that a file has counts.
 _NAMES = {
-    "id": ("rsid", "id", "snp", "snpid", "variantid", "markername"),
-    "chrom": ("chrname", "chrom", "chr", "chromosome"),
-    "pos": ("chrposition", "pos", "position", "bp", "basepairlocation", "positionhg19", "positionhg38"),
-    "allele": ("effectallele", "allele", "a1", "ea"),
-    "other": ("otherallele", "referenceallele", "other", "a2", "a0", "oa", "nea"),
+    **VARIANT_NAMES,
     "weight": ("effectweight", "weight", "beta", "effect"),
     "ratio": ("or", "hr", "oddsratio", "hazardratio"),
     "frequency": ("allelefrequencyeffect", "frequency", "effectallelefrequency", "eaf"),
@@ -30,19 +25,14 @@ _NAMES = {
 }
 _WITHOUT_HEADER = {3: ["id", "allele", "weight"], 6: ["chrom", "id", "pos", "allele", "other", "weight"]}  # PRS-CS.
 _PLACE_IN_ID = r"^(?<chrom>(?i:chr)?[0-9XYMT]{1,2})[:_](?<pos>\d{1,10})(?:[:_](?<a>[ACGT]+)[:_](?<b>[ACGT]+))?$"
-_NOTHING = ["", ".", "NA", "NR", "None", "nan", "NaN"]
 
 
 def read_scores(path: Path, ledger: Ledger) -> list[PublishedScore]:
     """One score, or one for each column of weights in a PLINK score file."""
     table = read_long_table(path, [name for names in _NAMES.values() for name in names])
-    if table.ragged.any():
-        raise InputError(
-            f"{path}, line {table.lines.filter(table.ragged)[0]}: the number of cells differs from the header's. "
-            "The file may be cut off."
-        )
+    Roles(table, {}).refuse_ragged()
     found, stated = _columns(table), _metadata(path)
-    cells = _Cells(table, found)
+    cells = Roles(table, found)
     variants = _variants(cells)
     name = stated.get("pgs id") or re.sub(r"(\.(txt|tsv|csv|xlsx|score|scorefile|gz|zst|zip))+$", "", path.name)
     build = stated.get("hmpos build" if "hm_pos" in found else "genome build", stated.get("original genome build"))
@@ -55,37 +45,10 @@ def read_scores(path: Path, ledger: Ledger) -> list[PublishedScore]:
             ledger.caution(f"{name} calls its weights ratios. They were summed as they are, not as logarithms.")
     else:
         weighted = _side_by_side(variants, table, found)
-    scores = [PublishedScore(key, rows, None if build in _NOTHING else build) for key, rows in weighted.items()]
+    scores = [PublishedScore(key, rows, None if build in NOTHING else build) for key, rows in weighted.items()]
     for score in scores:
         _note_unusable(score, path, ledger)
     return scores
-
-
-class _Cells:
-    """A table's columns by their role. One that the table lacks is null throughout."""
-
-    def __init__(self, table: Table, found: dict[str, str]) -> None:
-        self.table, self.found = table, found
-
-    def text(self, role: str) -> pl.Series:
-        if role not in self.found:
-            return pl.repeat(None, len(self.table.cells), dtype=pl.String, eager=True)
-        text = self.table.cells[self.found[role]]
-        return text.set(text.is_in(_NOTHING), None)
-
-    def numbers(self, role: str) -> pl.Series:
-        text = self.text(role)
-        numbers = text.cast(pl.Float64, strict=False)
-        if numbers.null_count() == text.null_count() and numbers.is_finite().all():
-            return numbers
-        return Column(text, str(self.table.path), self.table.lines, self.table.delimiter, False).numbers()
-
-    def flag(self, role: str) -> pl.Series:
-        return self.text(role).str.to_lowercase().is_in(["true", "t", "1", "1.0", "yes", "y"]).fill_null(False)
-
-    def refuse(self, rows: pl.Series, fault: str) -> None:
-        if rows.any():
-            raise InputError(f"{self.table.path}, line {self.table.lines.filter(rows)[0]}: {fault}")
 
 
 def _metadata(path: Path) -> dict[str, str]:
@@ -96,7 +59,7 @@ def _metadata(path: Path) -> dict[str, str]:
 
 def _columns(table: Table) -> dict[str, str]:
     columns = table.cells.columns
-    found = {role: column for role, names in _NAMES.items() if (column := table.find_kind(names))}
+    found = Roles.named(table, _NAMES).found
     if not table.has_header:
         found = dict(zip(_WITHOUT_HEADER.get(len(columns), []), columns, strict=False))
     placed = "id" in found or {"chrom", "pos"} <= set(found) or "hm_pos" in found
@@ -108,7 +71,7 @@ def _columns(table: Table) -> dict[str, str]:
     return found
 
 
-def _variants(cells: _Cells) -> pl.DataFrame:
+def _variants(cells: Roles) -> pl.DataFrame:
     """Harmonised positions replace the author's, which may be on another build: the two are never mixed."""
     chrom, pos = ("hm_chr", "hm_pos") if "hm_pos" in cells.found else ("chrom", "pos")
     inferred = cells.text("hm_inferotherallele")
@@ -151,7 +114,7 @@ def _placed_by_id(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _weighted(variants: pl.DataFrame, cells: _Cells, ledger: Ledger) -> pl.DataFrame:
+def _weighted(variants: pl.DataFrame, cells: Roles, ledger: Ledger) -> pl.DataFrame:
     weight = cells.numbers("weight")
     given = [cells.numbers(name) for name in BY_COPIES]
     per_dosage = given[0].is_not_null() & given[1].is_not_null() & given[2].is_not_null()
@@ -180,7 +143,7 @@ def _side_by_side(variants: pl.DataFrame, table: Table, found: dict[str, str]) -
     names = table.cells.columns[last + 1 :]
     if not names or table.omitted:
         raise InputError(f"{table.path} has no column of weights that genorisk recognises. Name it effect_weight.")
-    cells, scores = _Cells(table, {name: name for name in names}), {}
+    cells, scores = Roles(table, {name: name for name in names}), {}
     for name in names:
         weight = cells.numbers(name).alias("weight")
         cells.refuse(weight.is_null(), f"{name} has no weight. Write 0 for a variant that a score lacks.")

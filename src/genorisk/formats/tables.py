@@ -18,12 +18,12 @@ from genorisk.options.held import Held
 
 FAMILY_NAMES = ("fid", "famid", "familyid")
 PERSON_NAMES = ("iid", "individualid", "sampleid", "sample", "subjectid", "eid", "id")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _HEADER_WITHIN = 200
 _SPARE_COLUMNS = 30  # Kept besides the requested ones, in case they hold the IDs.
 _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
 _LONG = 1 << 20
-_COMMENTS = re.compile(rb"(?:\xef\xbb\xbf)?(?:#(?!(?i:ID|CHROM|SNP)\s).*\n|\r?\n)*(.*)")
+_COMMENTS = re.compile(rb"(?:\xef\xbb\xbf)?(?:#(?!(?i:ID|CHR|CHROM|POS|SNP)\s).*\n|\r?\n)*(.*)")
 
 Row = tuple[int, list[str]]
 
@@ -82,12 +82,13 @@ def read_table(path: Path, requested: Sequence[str] = ()) -> Table:
         raise InputError(f"{path} is not a table ({error}). Look for a quotation mark that is never closed.") from None
 
 
-def read_long_table(path: Path, requested: Sequence[str]) -> Table:
+def read_long_table(path: Path, requested: Sequence[str], only_requested: bool = False) -> Table:
     """`read_table`, but in seconds for millions of rows that a program wrote: tabs or spaces, below any # lines.
 
     `requested` are simplified names. One of them marks the header; without any, there is none.
+    With `only_requested`, other columns may be left out to save memory.
     """
-    if isinstance(path, Held) or path.suffix.lower() in _WORKBOOKS or len(data := read_bytes(path)) < _LONG:
+    if isinstance(path, Held) or path.suffix.lower() in WORKBOOKS or len(data := read_bytes(path)) < _LONG:
         return read_table(path, requested)
     start = _COMMENTS.match(data)
     assert start
@@ -95,8 +96,11 @@ def read_long_table(path: Path, requested: Sequence[str]) -> Table:
     delimiter = next((mark for mark in "\t,;" if mark.encode() in start[1]), " ")
     if delimiter == " " and any(padding in body for padding in (b"  ", b"\n ", b" \n", b" \r")):
         body = re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", body)
+    heading = start[1].decode(errors="replace").split(delimiter) if only_requested and delimiter == "\t" else []
+    places = [place for place, name in enumerate(heading) if _simplified(name) in requested]
     try:
-        cells = pl.read_csv(body, has_header=False, separator=delimiter, infer_schema=False)
+        columns = places if len(places) >= 3 else None
+        cells = pl.read_csv(body, has_header=False, separator=delimiter, infer_schema=False, columns=columns)
     except pl.exceptions.PolarsError:
         return read_table(path, requested)
     names = _names([name or f"column {place + 1}" for place, name in enumerate(cells.row(0))])
@@ -126,7 +130,7 @@ def _names(cells: list[str]) -> list[str]:
 
 def _readings(path: Path) -> list[tuple[str, Callable[[], Iterator[Row]]]]:
     """Each way to split the file into numbered rows that are not blank."""
-    if path.suffix.lower() in _WORKBOOKS:
+    if path.suffix.lower() in WORKBOOKS:
         return [("", partial(_numbered, sheet)) for sheet in _sheets(path)]
     lines = io.StringIO(read_text(path).rstrip("\x1a"), newline=None).readlines()
 

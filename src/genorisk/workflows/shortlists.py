@@ -9,7 +9,7 @@ import polars as pl
 from genorisk.cohort import Cohort
 from genorisk.errors import InputError, examples
 from genorisk.formats.catalog import Catalog
-from genorisk.formats.genotype_files import read_variant_list
+from genorisk.formats.genotype_files import lists_variants, read_variant_list
 from genorisk.formats.gwas_ssf import read_leading
 from genorisk.model import VARIANT_KEY
 from genorisk.options.fitting import MOST_PRESELECTED, Shortlists
@@ -62,7 +62,7 @@ def _reported(cohort: Cohort, catalog: Catalog, what: str) -> np.ndarray:
 
 
 def _listed(cohort: Cohort, path: Path, top: int) -> np.ndarray:
-    leading = read_leading(path, _LEADING_ROWS)
+    leading = None if lists_variants(path) else read_leading(path, _LEADING_ROWS)
     if leading is None:
         rows = np.flatnonzero(read_variant_list(path, cohort.genotypes.variants))
         return _checked(cohort, rows, f"{len(rows):,} variants listed in {path.name} are in the genotypes.", None)

@@ -26,7 +26,7 @@ def test_many_populations_are_all_adjusted_for(tmp_path):
 
 
 def test_structure_beyond_the_cap_is_a_caution(tmp_path):
-    metrics = genorisk.qc(populations(120, 0.1, 960, 3000).write(tmp_path / "s"), relatives="ignore").metrics
+    metrics = genorisk.qc(populations(120, 0.25, 720, 3000).write(tmp_path / "s"), relatives="ignore").metrics
     assert metrics["ancestry"]["components"] == 100
     assert any("beyond the 100 components" in caution for caution in metrics["cautions"])
 

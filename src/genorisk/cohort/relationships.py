@@ -10,7 +10,7 @@ from genorisk.genotypes.levels import deviations
 from genorisk.genotypes.sums import deviation_table
 
 FIRST_SEARCH = 20
-KRYLOV_WIDTH, _KRYLOV_DEPTH = 8, 10
+KRYLOV_WIDTH = 8
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,11 @@ class Standardised:
 
     def leading(self, wanted: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Eigenvalues of K, its eigenvectors U, and Zᵀ·U, by block Lanczos."""
-        width = KRYLOV_WIDTH * (1 + wanted // (FIRST_SEARCH + 1))
+        # A block finds only as many close eigenvalues as it is wide, but a wide one needs fewer steps.
+        width, steps = (KRYLOV_WIDTH, 10) if wanted <= FIRST_SEARCH else (wanted + 4, 7)
         block = parallel.random_stream(seed, "ancestry").normal(size=(len(self.people), width))
         basis, images = np.empty((len(self.people), 0)), np.empty((len(self.rows), 0))
-        depth = min(_KRYLOV_DEPTH, -(-len(self.people) // width))
+        depth = min(steps, -(-len(self.people) // width))
         for step in parallel.track(range(depth), "Finding ancestry"):
             for _ in range(2):  # Once leaves rounding error that later steps would amplify.
                 block = np.linalg.qr(block - basis @ (basis.T @ block))[0]

@@ -13,7 +13,8 @@ _NOISE_PEOPLE = 256
 _EDGE_MARGIN = 1.15
 _GAP = 1.08
 _FAINT_GAP = 12  # In Tracy-Widom units, of which noise leaves about two between its largest eigenvalues.
-_REPLICATION_Z = 5
+_REPLICATION_Z = 4
+_FEWEST_CHROMOSOMES = 4  # With fewer, long haplotypes link the two halves of the variants.
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,7 @@ class Spectrum:
 
     @property
     def spikes(self) -> np.ndarray:
-        """The true eigenvalues less the noise, in the spiked model."""
-        excess = self.values - self.mean - self.sd**2 / self.mean
-        return np.maximum((excess + np.sqrt(np.maximum(excess**2 - 4 * self.sd**2, 0))) / 2, self.sd)
+        return _spikes(self.values, self.mean, self.sd)
 
     @property
     def stretch(self) -> np.ndarray:
@@ -68,11 +67,14 @@ def find_spectrum(matrix: Standardised, pcs: int | str, seed: int) -> Spectrum:
     """With "auto", the search widens for as long as structure fills it."""
     places = evenly_spaced(np.arange(len(matrix.people)), _NOISE_PEOPLE)
     halves = matrix.relationships(places)
+    unlinked = matrix.genotypes.variants["chrom"].gather(matrix.rows).n_unique() >= _FEWEST_CHROMOSOMES
     for wanted in (pcs,) if isinstance(pcs, int) else _SEARCHES:
         values, vectors, loadings = matrix.leading(wanted, seed)
-        n_real, mean, sd = _structure(halves, values, vectors[places], len(vectors))
+        n_real, mean, sd = _structure(halves, values, vectors[places], len(vectors), unlinked)
+        # Where the halves cannot tell a smooth run from LD, only a gap at its end can.
+        reach = n_real if unlinked or wanted > FIRST_SEARCH else (values > _noise_edge(mean, sd)).sum()
         # Lanczos underestimates close eigenvalues beyond its block's width, which can look like their end.
-        if n_real < (KRYLOV_WIDTH if wanted == FIRST_SEARCH else wanted // 2) or len(values) <= wanted:
+        if reach < (KRYLOV_WIDTH if wanted == FIRST_SEARCH else wanted) or len(values) <= wanted:
             break
     return Spectrum(values, loadings, n_real, mean, sd, n_real == len(values) - 1)
 
@@ -82,7 +84,15 @@ def _noise_edge(mean: float, sd: float) -> float:
     return mean + _EDGE_MARGIN * (2 * sd + sd**2 / mean)
 
 
-def _structure(halves: np.ndarray, values: np.ndarray, vectors: np.ndarray, n_people: int) -> tuple[int, float, float]:
+def _spikes(values: np.ndarray, mean: float, sd: float) -> np.ndarray:
+    """What structure would have to add to the true eigenvalues to give these, in the spiked model."""
+    excess = values - mean - sd**2 / mean
+    return np.maximum((excess + np.sqrt(np.maximum(excess**2 - 4 * sd**2, 0))) / 2, sd)
+
+
+def _structure(
+    halves: np.ndarray, values: np.ndarray, vectors: np.ndarray, n_people: int, unlinked: bool
+) -> tuple[int, float, float]:
     """How many eigenvalues stand above the noise, and the mean and SD of the rest.
 
     Both moments are read from the entries of K among a few people, so they allow for LD without
@@ -92,19 +102,27 @@ def _structure(halves: np.ndarray, values: np.ndarray, vectors: np.ndarray, n_pe
     for count, value in enumerate(values):
         mean = np.diag(remainder).mean() * n_people / (n_people - 1 - count)
         sd = np.sqrt(n_people * remainder[pairs].var() + np.diag(remainder).var())
+        if count <= FIRST_SEARCH:
+            far_above = 2 * _noise_edge(mean, sd)
         if value <= _noise_edge(mean, sd) or count == len(values) - 1:
             break
         remainder = remainder - value * np.outer(vectors[:, count], vectors[:, count])
     # Leftover LD can lift a smooth run of eigenvalues over the edge. Structure ends at a gap, or lies far above.
-    distinct = (values[:count] > _GAP * values[1 : count + 1]) | (values[:count] > 2 * _noise_edge(mean, sd))
+    distinct = (values[:count] > _GAP * values[1 : count + 1]) | (values[:count] > far_above)
     n_real = int(np.flatnonzero(distinct).max(initial=-1)) + 1
     # Many small populations give a smooth run too, and inflate the SD. But unlike LD they are the same in
     # both halves of the genome, whose difference is therefore noise alone.
     noise = min(sd, np.sqrt(n_people * (halves[0] - halves[1])[pairs].var() / 4))
-    run = (values > _noise_edge(mean, noise)).sum() - n_real
-    if run >= KRYLOV_WIDTH // 2 and _replicates(halves, vectors[:, :n_real]):
+    run = values[n_real:][values[n_real:] > _noise_edge(mean, noise)]
+    if (
+        unlinked
+        and len(run) >= KRYLOV_WIDTH // 2
+        and _shared_by(halves, vectors[:, :n_real]) * n_people**2 > (_spikes(run, mean, noise) ** 2).sum() / 2
+    ):
         sd = noise
-        n_real = min((values > mean + 2 * sd + sd**2 / mean).sum(), len(values) - 1)
+        for _ in range(5):  # Each spike that is taken out of the trace lowers the edge.
+            n_real = min((values > mean + 2 * sd + sd**2 / mean).sum(), len(values) - 1)
+            mean = min(mean, np.diag(halves.mean(axis=0)).mean() - _spikes(values[:n_real], mean, sd).sum() / n_people)
     elif not n_real and sd < mean / 2:
         # With far more variants than people, noise is so tightly packed that a small gap is plain.
         unit = sd * (1 + sd / mean) ** (4 / 3) / n_people ** (2 / 3)
@@ -113,10 +131,14 @@ def _structure(halves: np.ndarray, values: np.ndarray, vectors: np.ndarray, n_pe
     return int(n_real), float(mean), float(sd)
 
 
-def _replicates(halves: np.ndarray, known: np.ndarray) -> bool:
-    """Whether people who are alike in one half of the genome are so in the other, beyond the `known` axes."""
+def _shared_by(halves: np.ndarray, known: np.ndarray) -> float:
+    """A lower bound on the covariance of the halves' relationships, beyond the `known` axes.
+
+    Times people², that covariance is the sum of the squares of the remaining spikes.
+    """
     basis = np.linalg.qr(np.c_[np.ones(len(known)), known])[0]
     rest, pairs = np.eye(len(known)) - basis @ basis.T, np.triu_indices(len(known), 1)
     # The diagonal goes first, or the projection would spread the same pattern over both halves.
     first, second = ((rest @ (half - np.diag(np.diag(half))) @ rest)[pairs] for half in halves)
-    return bool(first @ second * np.sqrt(len(first)) > _REPLICATION_Z * np.linalg.norm(first) * np.linalg.norm(second))
+    products = first * second
+    return float(products.mean() - _REPLICATION_Z * products.std() / np.sqrt(len(products)))

@@ -36,7 +36,7 @@ def test_counts(variants, people, seed):
 @shapes
 def test_sums_over_people(variants, people, seed):
     random, calls, block = draw(variants, people, seed)
-    parts = [(table, random.normal(size=(people, 6))) for table in (DOSE, SQUARE, ABSENT)]
+    parts = [(table, random.normal(size=(people, 9))) for table in (DOSE, ABSENT, SQUARE, ABSENT)]
     expected = np.hstack([np.array(table)[calls] @ columns for table, columns in parts])
     np.testing.assert_allclose(block.sum_over_people(PersonWeights.of(*parts)), expected, atol=3e-5 * people**0.5)
 
@@ -47,6 +47,7 @@ def test_sums_over_variants(variants, people, seed):
     values = random.normal(size=(variants, 4, 5))
     expected = values[np.arange(variants)[:, None], calls].sum(axis=0)
     np.testing.assert_allclose(block.sum_over_variants(values), expected, atol=1e-12)
+    np.testing.assert_allclose(block.sum_over_variants(values.astype(np.float32)), expected, atol=1e-4)
 
 
 @shapes

@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 Scalar = Any  # A number inside a kernel, whose exact type Numba infers.
+LANES = {32: 16, 64: 4}  # The floats in a row of `add_rows`, by their bits.
 
 # Reassociation lets sums use vector lanes. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {
@@ -51,13 +52,11 @@ def _popcount(_: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
-def _add_rows(_: Any, totals: Any, target: Any, table: Any, rows: Any, lanes: Any) -> Any:
-    """`totals[target] += sum(table[row] for row in rows)`, on C-ordered rows of `lanes` floats."""
-    if not isinstance(lanes, numba.types.IntegerLiteral):
-        return None
+def _add_rows(_: Any, totals: Any, target: Any, table: Any, rows: Any) -> Any:
+    """`totals[target] += sum(table[row] for row in rows)`, on C-ordered rows of `LANES` floats."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = ir.VectorType(context.get_value_type(table.dtype), lanes.literal_value)
+        vector = ir.VectorType(context.get_value_type(table.dtype), LANES[table.dtype.bitwidth])
 
         def address(position: int, row: Any) -> Any:
             array = context.make_array(signature.args[position])(context, builder, arguments[position])
@@ -70,11 +69,11 @@ def _add_rows(_: Any, totals: Any, target: Any, table: Any, rows: Any, lanes: An
             values = [*values[2:], builder.fadd(values[0], values[1])]
         builder.store(values[0], destination, align=4)
 
-    return numba.types.void(totals, target, table, rows, lanes), generate
+    return numba.types.void(totals, target, table, rows), generate
 
 
 popcount: Callable[..., Any] = intrinsic(_popcount)
-add_rows: Callable[..., Any] = intrinsic(prefer_literal=True)(_add_rows)
+add_rows: Callable[..., Any] = intrinsic(_add_rows)
 
 
 @step

@@ -10,8 +10,8 @@ _FIELD = uint64(0xFFFF)  # Four counts share one 64-bit sum, so planes hold fewe
 
 
 @kernel
-def fill_planes(levels: np.ndarray, planes: np.ndarray) -> None:
-    """From `levels` (variants, people) to `planes` (people, 3, bytes), eight variants to a byte."""
+def fill_planes(levels: np.ndarray, start: int, planes: np.ndarray) -> None:
+    """From `levels` (variants, people) to `planes` (people, 3, bytes), eight variants to a byte, from `start` on."""
     bits = np.empty((3, levels.shape[1]), np.uint8)
     for first in range(0, len(levels), 8):
         bits[:] = 0
@@ -26,7 +26,7 @@ def fill_planes(levels: np.ndarray, planes: np.ndarray) -> None:
                 bits[2, person] |= bit if two else np.uint8(0)
         for person in range(levels.shape[1]):
             for plane in range(3):
-                planes[person, plane, first // 8] = bits[plane, person]
+                planes[person, plane, (start + first) // 8] = bits[plane, person]
 
 
 @step

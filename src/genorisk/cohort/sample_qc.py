@@ -1,6 +1,7 @@
 """Per-person quality: call rate, heterozygosity and the sex that the X chromosome shows."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from genorisk.options.cohort import Quality
 FEW_VARIANTS = 1000
 HETEROZYGOSITY_SDS = 4
 _FEWEST_X_VARIANTS = 50
+_GRID = 2.0**24  # Multiples of its inverse add up exactly, in any order.
 MALE_F, FEMALE_F = 0.8, 0.5
 
 
@@ -44,19 +46,11 @@ def measure_people(cohort: Cohort, reference: np.ndarray, options: Quality) -> S
     """One pass. Bad variants go before people are judged, and only `reference` people decide which."""
     genotypes, group = cohort.genotypes, Groups(reference[None])
 
-    def tally(block: Block, _: slice) -> tuple[int, np.ndarray]:
-        counts = block.counts(group)[:, 0]
-        good, frequency = missing_rate(counts) <= options.geno, allele_frequency(counts)
-        values = np.zeros((len(block), 4, 3))  # Missing calls, heterozygous calls, and those expected.
-        values[:, 3, 0] = values[:, 1, 1] = good
-        values[:, :3, 2] = (good * 2 * frequency * (1 - frequency))[:, None]
-        return int(good.sum()), block.sum_over_variants(values)
-
     def totals(variants: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
-        n_good, sums = 0, np.zeros((genotypes.n_people, 3))
-        for good, part in genotypes.map_blocks(tally, np.flatnonzero(variants), "Checking people"):
-            n_good, sums = n_good + good, sums + part
-        return n_good, sums[:, 0], 1 - sums[:, 1] / np.where(sums[:, 2] > 0, sums[:, 2], np.nan)
+        tally, start = partial(_tally, group, options.geno), np.zeros((genotypes.n_people + 1, 3))
+        sums = genotypes.sum_blocks(tally, np.flatnonzero(variants), start, label="Checking people")
+        missing, observed, expected = sums[1:].T
+        return int(sums[0, 0]), missing, 1 - observed / np.where(expected > 0, expected, np.nan)
 
     on_x = genotypes.on("X")
     n_diploid, missing, inbreeding = totals(cohort.eligible & ~on_x)
@@ -68,6 +62,17 @@ def measure_people(cohort: Cohort, reference: np.ndarray, options: Quality) -> S
         x_inbreeding[:] = np.nan
     mind = options.mind if options.mind is not None else 0.2 if n_variants < FEW_VARIANTS else 0.05
     return SampleQuality(n_variants, mind, (missing + x_missing) / n_variants, inbreeding, x_inbreeding)
+
+
+def _tally(group: Groups, geno: float, block: Block) -> np.ndarray:
+    """A row that counts the good variants; then each person's missing calls, heterozygous calls, and those expected."""
+    counts = block.counts(group)[:, 0]
+    good, frequency = missing_rate(counts) <= geno, allele_frequency(counts)
+    values = np.zeros((len(block), 4, 3))
+    values[:, 3, 0] = values[:, 1, 1] = good
+    values[:, :3, 2] = (good * 2 * frequency * (1 - frequency))[:, None]
+    sums = np.vstack([np.full(3, good.sum()), block.sum_over_variants(values)])
+    return np.rint(sums * _GRID, out=sums) / _GRID
 
 
 def drop_poorly_called(cohort: Cohort, quality: SampleQuality, options: Quality) -> np.ndarray:

@@ -12,10 +12,10 @@ import numpy as np
 
 from genorisk import parallel
 from genorisk.fitting.candidates import Models, Path, Stretch, Stretches
-from genorisk.fitting.genome import Genome
+from genorisk.fitting.genome import Genome, Residuals
 from genorisk.fitting.gibbs_kernel import BLOCK, sample_chains
 from genorisk.fitting.mixture_prior import N_PARAMETERS, VARIANCES, MixturePrior
-from genorisk.genotypes import Block, PersonWeights, evenly_spaced
+from genorisk.genotypes import Block, evenly_spaced
 from genorisk.genotypes.levels import deviations
 from genorisk.genotypes.sums import Placement, score_people
 from genorisk.regression import expit, fit_logistic
@@ -34,7 +34,6 @@ class _Proposal:
     """What some blocks would change. Arrays end in a set's column, except the prior's `score` and `products`."""
 
     change: np.ndarray
-    moved: np.ndarray
     curvature: np.ndarray
     uncertainty: np.ndarray
     score: np.ndarray
@@ -62,17 +61,18 @@ class _Regression:
         """Among all training people. Like ancestry axes, LD uses no status and serves every set."""
         genome, people = self.genome, evenly_spaced(self.sets.cohort.in_id_order(self.sets.people), _LD_PEOPLE)
 
-        def correlate(block: Block, span: slice) -> np.ndarray:
+        correlation = np.empty((len(self.means), BLOCK, BLOCK), np.float32)
+
+        def correlate(block: Block, span: slice) -> None:
             columns = _blocked(deviations(block.levels(people), genome.mean[span, -1] / 2))
             products = columns @ columns.transpose(0, 2, 1)
             norms = np.sqrt(np.maximum(np.diagonal(products, axis1=1, axis2=2), 1e-9))
             products /= norms[:, :, None] * norms[:, None, :]
             products[:, np.arange(BLOCK), np.arange(BLOCK)] = 1
-            return products
+            correlation[span.start // BLOCK :][: len(products)] = products
 
-        return np.concatenate(
-            list(self.sets.cohort.genotypes.map_blocks(correlate, genome.rows, "Measuring LD", 4 * BLOCK))
-        )
+        list(self.sets.cohort.genotypes.map_blocks(correlate, genome.rows, "Measuring LD", 4 * BLOCK))
+        return correlation
 
     def run_pass(self, number: int, gain: float) -> float:
         """Update every block once, by `gain` of what it proposes. Returns how far the scores were from settled."""
@@ -81,6 +81,8 @@ class _Regression:
             np.zeros((len(self.scores), N_PARAMETERS)),
             np.zeros((len(self.scores), N_PARAMETERS, N_PARAMETERS)),
         )
+        genotypes = self.sets.cohort.genotypes
+        task_size = min(_BLOCKS_PER_TASK * BLOCK, genotypes.product_size)
         for turn in range(min(_ROUNDS, len(self.means))):
             blocks = np.arange(turn, len(self.means), _ROUNDS)
             index = (blocks[:, None] * BLOCK + np.arange(BLOCK)).ravel()
@@ -89,13 +91,12 @@ class _Regression:
             # The variance of a null variant's score. It must be the residuals' own: among so many null
             # variants, an error of 1% would pass for the whole polygenic signal.
             information = (residuals**2).sum(axis=1) * self.inflation
-            propose = partial(
-                self._propose, number, index, self.genome.weights(residuals), residuals.sum(axis=1), information
-            )
-            parts = list(
-                self.sets.cohort.genotypes.map_blocks(propose, self.genome.rows[index], None, _BLOCKS_PER_TASK * BLOCK)
-            )
-            moved = np.sum([part.moved for part in parts], axis=0).T
+            propose = partial(self._propose, number, index, self.genome.residuals(residuals), information)
+            parts, moved = [], np.zeros((genotypes.n_people, len(self.scores)))
+            for part, shift in genotypes.map_blocks(propose, self.genome.rows[index], None, task_size):
+                parts.append(part)
+                moved += shift
+            moved = moved[self.sets.people].T
             # Blocks that share a signal, through LD that reaches far, would overshoot together.
             expected = np.sum([part.curvature for part in parts], axis=0)
             length = gain * np.minimum(1, 1.3 * expected / np.maximum((variances * moved**2).sum(axis=1), 1e-12))
@@ -127,16 +128,16 @@ class _Regression:
         self,
         number: int,
         index: np.ndarray,
-        weights: PersonWeights,
-        totals: np.ndarray,
+        residuals: Residuals,
         information: np.ndarray,
         block: Block,
         span: slice,
-    ) -> _Proposal:
+    ) -> tuple[_Proposal, np.ndarray]:
+        """And how it would move everyone's scores."""
         index, unit = index[span], np.sqrt(information).astype(np.float32)
         blocks, n_sets = index[::BLOCK] // BLOCK, len(unit)
         correlation, means, draws = self.correlation[blocks], self.means[blocks] * unit, self.draws[blocks] * unit
-        evidence = _blocked(self.genome.correlate(block, index, weights, totals)[:, 0]) / unit
+        evidence = _blocked(self.genome.correlate(block, index, residuals)[:, 0]) / unit
         scale = _blocked(self.genome.scale[index])
         log_variance = -np.log(0.3 * np.maximum(scale, 1e-3) ** 2) * (scale > 0)
         field = evidence + correlation @ (means - draws)
@@ -156,15 +157,14 @@ class _Regression:
             axis=2,
         )
         change, spread = updated - means, draws - updated
-        moved = self.genome.score(block, index, (change / unit).reshape(-1, n_sets)[: len(index)])[self.sets.people]
+        moved = self.genome.score(block, index, (change / unit).reshape(-1, n_sets)[: len(index)])
         return _Proposal(
             change / unit,
-            moved,
             (change * (correlation @ change)).sum(axis=(0, 1)),
             (spread * (correlation @ spread)).sum(axis=(0, 1)) / information,
             score.sum(axis=0),
             np.einsum("bsk,bsl->skl", score, score),
-        )
+        ), moved
 
     def _sample(
         self,
@@ -221,7 +221,7 @@ class _Regression:
         inclusion = {"inclusion": self.inclusion.ravel()[: len(genome.rows)].clip(0, 1)}
         return Models(
             genome.rows,
-            genome.mean[:, s] / 2,
+            genome.mean[:, s].astype(float) / 2,
             weights[None],
             fit.weights[None],
             self.scores[s][None],

@@ -1,35 +1,77 @@
 """Every variant, standardised within each training set, without ever being unpacked."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from genorisk.fitting.training_sets import TrainingSets
-from genorisk.genotypes import ABSENT, DOSE, SQUARE, Block, Groups, PersonWeights
-
-_COPIES = np.array([0.0, 1.0, 2.0])
+from genorisk.genotypes import ABSENT, DOSE, SQUARE, Block, Groups, PersonWeights, Sources
+from genorisk.selection.null_model import NullModel
 
 
 @dataclass(frozen=True)
-class Genome:
-    """The variants that pass QC in some set. `mean` and `scale` (1/SD) are (variants, sets).
+class Residuals:
+    """float32 (repeats · sets, everyone in the file)."""
+
+    values: np.ndarray
+
+    @cached_property
+    def weights(self) -> PersonWeights:
+        return PersonWeights.of((DOSE, self.values.T), (ABSENT, self.values.T))
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        return self.values.sum(axis=1, dtype=float).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Standardised:
+    """The variants that pass QC in some set of `people`. `mean` and `scale` (1/SD) are float32 (variants, sets).
 
     A variant that fails in a set has scale 0 there, and so plays no part in it.
     """
 
-    sets: TrainingSets
+    calls: Sources
+    people: np.ndarray
+    status: np.ndarray
+    nulls: Sequence[NullModel]
     rows: np.ndarray
     mean: np.ndarray
     scale: np.ndarray
 
+    def residuals(self, values: np.ndarray) -> Residuals:
+        """From (repeats · sets, training people)."""
+        return Residuals(_for_everyone(self.calls, self.people, values))
+
+    def correlate(self, block: Block, index: np.ndarray | slice, residuals: Residuals) -> np.ndarray:
+        """Σ standardised variant · residual, (block's variants, repeats, sets)."""
+        shape = len(block), -1, len(self.nulls)
+        dose, absent = (part.reshape(shape) for part in np.hsplit(block.sum_over_people(residuals.weights), 2))
+        called = residuals.totals.reshape(shape[1:]) - absent
+        return (dose - self.mean[index, None] * called) * self.scale[index, None]
+
+    def score(self, block: Block, index: np.ndarray | slice, coefficients: np.ndarray) -> np.ndarray:
+        """Σ standardised variant · coefficient over the block, float32 (everyone in the file, sets)."""
+        weights, values = coefficients * self.scale[index], np.zeros((len(block), 4, len(self.nulls)), np.float32)
+        for copies in range(3):
+            values[:, copies] = (copies - self.mean[index]) * weights
+        return block.sum_over_variants(values)
+
+
+@dataclass(frozen=True, eq=False)
+class Genome(Standardised):
+    sets: TrainingSets
+
     @classmethod
     def of(cls, sets: TrainingSets) -> Self:
         genotypes, rows = sets.cohort.genotypes, np.flatnonzero(sets.screen.passed.any(axis=0))
-        members = _spread(sets, np.array([null.members for null in sets.nulls]))
+        members = _for_everyone(genotypes.calls, sets.people, np.array([null.members for null in sets.nulls])).T
         groups, weights = Groups(members.T > 0), PersonWeights.of((DOSE, members), (SQUARE, members), (ABSENT, members))
-        sizes = members.sum(axis=0)
-        mean, scale = np.empty((len(rows), len(sizes))), np.empty((len(rows), len(sizes)), np.float32)
+        sizes = members.sum(axis=0, dtype=float)
+        mean, scale = np.empty((2, len(rows), len(sizes)), np.float32)
 
         def describe(block: Block, span: slice) -> None:
             if genotypes.has_dosages:
@@ -37,57 +79,30 @@ class Genome:
             else:
                 _, ones, twos, absent = np.moveaxis(block.counts(groups), 2, 0)
                 total, squares = ones + 2.0 * twos, ones + 4.0 * twos
-            mean[span] = total / np.maximum(sizes - absent, 1)
-            variance = np.maximum(squares - mean[span] * total, 0) / sizes
+            mean[span] = exact = total / np.maximum(sizes - absent, 1)
+            variance = np.maximum(squares - exact * total, 0) / sizes
             scale[span] = (sets.screen.passed[:, rows[span]].T & (variance > 1e-6)) / np.sqrt(variance + 1e-30)
 
-        list(genotypes.map_blocks(describe, rows))
-        return cls(sets, rows, mean, scale)
+        list(genotypes.map_blocks(describe, rows, "Standardising"))
+        return cls(genotypes.calls, sets.people, sets.status, sets.nulls, rows, mean, scale, sets)
+
+    def detached(self) -> Standardised:
+        """Without the cohort, for a cluster's workers."""
+        return Standardised(*(getattr(self, item.name) for item in fields(Standardised)))
 
     def given_covariates(self) -> Self:
         """Scaled instead by the SD that the unpenalised columns leave unexplained, as the last set finds it."""
-        null = self.sets.nulls[-1]
+        null = self.nulls[-1]
         if len(null.basis) == 1:
             return self
-        columns = _spread(self.sets, null.basis[1:] * null.variance)
-        sums = self.sets.cohort.genotypes.sum_over_people(
-            self.rows, PersonWeights.of((DOSE, columns), (ABSENT, columns))
-        )
-        dose, absent = np.hsplit(sums, 2)
+        weights = self.residuals(null.basis[1:] * null.variance).weights
+        dose, absent = np.hsplit(self.sets.cohort.genotypes.sum_over_people(self.rows, weights), 2)
         explained = (((dose + self.mean[:, -1:] * absent) * self.scale[:, -1:]) ** 2).sum(axis=1) / null.variance.sum()
-        return replace(self, scale=(self.scale / np.sqrt(np.maximum(1 - explained, 0.05))[:, None]).astype(np.float32))
-
-    def weights(self, residuals: np.ndarray) -> PersonWeights:
-        """From (k, training people), for `correlate`."""
-        columns = _spread(self.sets, residuals)
-        return PersonWeights.of((DOSE, columns), (ABSENT, columns))
-
-    def correlate(
-        self, block: Block, index: np.ndarray | slice, weights: PersonWeights, totals: np.ndarray
-    ) -> np.ndarray:
-        """Σ standardised variant · residual, (block's variants, repeats, sets). `totals` are the residuals' sums."""
-        n_sets = self.mean.shape[1]
-        dose, absent = (part.reshape(len(block), -1, n_sets) for part in np.hsplit(block.sum_over_people(weights), 2))
-        mean = self.mean[index, None].astype(np.float32)
-        return (dose - mean * (totals.reshape(-1, n_sets).astype(np.float32) - absent)) * self.scale[index, None]
-
-    def gradient(self, residuals: np.ndarray) -> np.ndarray:
-        """`correlate` for all variants, in one pass. `residuals` is (repeats · sets, training people)."""
-        weights, totals = self.weights(residuals), residuals.sum(axis=1, dtype=float)
-        blocks = self.sets.cohort.genotypes.map_blocks(
-            lambda block, span: self.correlate(block, span, weights, totals), self.rows, block_size=4096
-        )
-        return np.concatenate(list(blocks))
-
-    def score(self, block: Block, index: np.ndarray | slice, coefficients: np.ndarray) -> np.ndarray:
-        """Σ standardised variant · coefficient over the block, (everyone in the file, sets)."""
-        values = np.zeros((len(block), 4, coefficients.shape[1]))
-        values[:, :3] = (_COPIES[:, None] - self.mean[index, None]) * (coefficients * self.scale[index])[:, None]
-        return block.sum_over_variants(values)
+        return replace(self, scale=self.scale / np.sqrt(np.maximum(1 - explained, 0.05), dtype=np.float32)[:, None])
 
 
-def _spread(sets: TrainingSets, values: np.ndarray) -> np.ndarray:
-    """From (k, training people) to (everyone in the file, k)."""
-    columns = np.zeros((sets.cohort.genotypes.n_people, len(values)), np.float32)
-    columns[sets.people] = values.T
-    return columns
+def _for_everyone(calls: Sources, people: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """From (k, listed people) to float32 (k, everyone in the file)."""
+    spread = np.zeros((len(values), calls.n_people), np.float32)
+    spread[:, people] = values
+    return spread

@@ -6,59 +6,83 @@ then checks every other variant's optimality condition, at each of those λ and 
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from genorisk import parallel
 from genorisk.fitting.candidates import Models, Path, Stretch, Stretches
-from genorisk.fitting.genome import Genome
+from genorisk.fitting.genome import Genome, Residuals, Standardised
 from genorisk.fitting.penalised import TOLERANCE, PathSolver, penalty_settings
-from genorisk.fitting.training_sets import Columns
+from genorisk.fitting.training_sets import Columns, TrainingSets
 from genorisk.genotypes.levels import PER_ALLELE
+from genorisk.genotypes.sources import spans
 from genorisk.regression import expit
 
 _STRIDE = 2
 _NOISE_Z = 5.0  # Above this only real loci enter, and the best λ is not there: the grid can be coarse.
 _LOWEST_Z = 0.25
+_AT_LAMBDA, _VIOLATION = 200, 255  # A byte for each variant and set is all that a pass sends back.
+_BYTES_PER_VARIANT = 400  # That the solver holds besides its genotypes.
+
+
+@dataclass(frozen=True)
+class _Start:
+    """Set `s`'s candidate variants, and the coefficients of those and then of its basis."""
+
+    s: int
+    index: np.ndarray
+    coefficients: np.ndarray
+
+    def on(self, candidates: np.ndarray) -> Self:
+        """The same model, with other candidates beside the variants that it uses."""
+        variants, steps = np.split(self.coefficients, [len(self.index)])
+        active = self.index[variants != 0]
+        index = np.union1d(candidates, active)
+        coefficients = np.r_[np.zeros(len(index)), steps]
+        coefficients[np.searchsorted(index, active)] = variants[variants != 0]
+        return type(self)(self.s, index, coefficients)
 
 
 @dataclass(frozen=True)
 class _Solution:
-    """One set's models on its candidates `index`, and the solver's last coefficients."""
-
-    index: np.ndarray
-    coefficients: np.ndarray
+    reached: _Start
     models: Models
 
 
 def genome_wide_path(genome: Genome, mixing: float) -> Path:
     sets = genome.sets
-    sizes = np.array([null.members.sum() for null in sets.nulls])
 
     def stretches() -> Stretches:
-        empty = sets.without_variants({"lambda": None})
-        yield empty
-        pull = np.abs(genome.gradient(np.array([null.residual for null in sets.nulls]))[:, 0]) / sizes
-        solutions = [
-            _Solution(np.empty(0, int), np.zeros(len(null.basis)), models)
-            for null, models in zip(sets.nulls, empty.by_set, strict=True)
-        ]
-        previous = float(pull[:, -1].max())
-        grid = lambda_grid(previous, float(np.sqrt(sets.nulls[-1].variance.sum()) / sizes[-1]))
-        for start in range(0, len(grid), _STRIDE):
-            lambdas = grid[start : start + _STRIDE]
-            candidates = pull > max(2 * lambdas[-1] - previous, 0.75 * lambdas[-1])
+        yield sets.without_variants({"lambda": None})
+        matrix, last = genome.detached(), sets.nulls[-1]
+        blocks = spans(len(genome.rows), sets.cohort.genotypes.product_size)
+        local = not genome.calls.on_disk
+
+        def check(residuals: np.ndarray, lambdas: np.ndarray) -> np.ndarray:
+            function = partial(_pulls, genome.residuals(residuals), lambdas)
+            return np.concatenate(list(parallel.spread(function, matrix, blocks, local=local)))
+
+        def solve(starts: list[_Start], lambdas: np.ndarray) -> list[_Solution]:
+            size = max(len(start.index) for start in starts) * (len(sets.people) + _BYTES_PER_VARIANT)
+            room = 1 if parallel.on_cluster() and not local else parallel.require(size, "The genome-wide lasso")
+            return list(parallel.spread(partial(_solve, lambdas, mixing), matrix, starts, None, local, room))
+
+        per_z = float(np.sqrt(last.variance.sum()) / last.members.sum())
+        previous = per_z * float(np.sqrt(sets.screen.rankings[-1].statistic.max(initial=1)))
+        grid = lambda_grid(previous, per_z)
+        pulls = check(np.array([null.residual for null in sets.nulls]), np.array([previous]))
+        starts = [_Start(s, np.empty(0, int), np.zeros(len(null.basis))) for s, null in enumerate(sets.nulls)]
+        for lambdas in np.split(grid, range(_STRIDE, len(grid), _STRIDE)):
+            candidates = pulls > _AT_LAMBDA * max(2 * lambdas[-1] - previous, 0.75 * lambdas[-1]) / previous
             while True:
-                solve = partial(_solve, genome, lambdas / mixing, mixing, candidates, solutions)
-                solutions = list(parallel.imap(solve, range(len(solutions))))
-                pulls = np.abs(genome.gradient(_residuals(genome, solutions))) / sizes.astype(np.float32)
-                violations = (pulls > lambdas[:, None] * (1 + TOLERANCE)).any(axis=1)
-                for s, solution in enumerate(solutions):
-                    violations[solution.index, s] = False
-                pull = pulls[:, -1]
-                if not violations.any():
+                starts = [start.on(np.flatnonzero(candidates[:, start.s])) for start in starts]
+                solutions = solve(starts, lambdas / mixing)
+                starts = [solution.reached for solution in solutions]
+                pulls = check(_residuals(sets, solutions), lambdas)
+                if not any(np.setdiff1d(np.flatnonzero(pulls[:, s.s] == _VIOLATION), s.index).size for s in starts):
                     break
-                candidates |= violations | (pull > 0.9 * lambdas[-1])
+                candidates |= pulls > 0.9 * _AT_LAMBDA
             previous = lambdas[-1]
             models = [solution.models for solution in solutions]
             yield Stretch([{"lambda": float(value / mixing)} for value in lambdas], models)
@@ -74,27 +98,26 @@ def lambda_grid(first: float, per_z: float) -> np.ndarray:
     return np.array(grid[1:])
 
 
-def _solve(
-    genome: Genome, lambdas: np.ndarray, mixing: float, candidates: np.ndarray, solutions: list[_Solution], s: int
-) -> _Solution:
-    sets, before = genome.sets, solutions[s]
-    variants, steps = np.split(before.coefficients, [len(before.index)])
-    active = before.index[variants != 0]
-    index = np.union1d(np.flatnonzero(candidates[:, s]), active)
-    levels = sets.cohort.genotypes.levels(genome.rows[index], sets.people)
-    mean, sd = PER_ALLELE * genome.mean[index, s], PER_ALLELE / genome.scale[index, s].astype(float)
-    solver = PathSolver(
-        Columns(genome.rows[index], levels, np.arange(len(index)), mean, sd), sets.nulls[s], sets.status, mixing
-    )
-    solver.state.coefficients[np.searchsorted(index, active)] = variants[variants != 0]
-    solver.state.coefficients[len(index) :] = steps
+def _pulls(residuals: Residuals, lambdas: np.ndarray, matrix: Standardised, span: slice) -> np.ndarray:
+    """uint8 (variants, sets): `_VIOLATION` if the gradient exceeds any λ, or else its size beside the last."""
+    sizes = np.array([np.count_nonzero(null.members) for null in matrix.nulls])
+    ratios = np.abs(matrix.correlate(matrix.calls.read(matrix.rows[span]), span, residuals))
+    ratios /= np.outer(lambdas, sizes).astype(np.float32)
+    return np.where((ratios > 1 + TOLERANCE).any(axis=1), _VIOLATION, _AT_LAMBDA * ratios[:, -1]).astype(np.uint8)
+
+
+def _solve(lambdas: np.ndarray, mixing: float, matrix: Standardised, start: _Start) -> _Solution:
+    rows, (index, s) = matrix.rows[start.index], (start.index, start.s)
+    mean, sd = PER_ALLELE * matrix.mean[index, s].astype(float), PER_ALLELE / matrix.scale[index, s].astype(float)
+    columns = Columns(rows, matrix.calls.levels(rows, matrix.people), np.arange(len(rows)), mean, sd)
+    solver = PathSolver(columns, matrix.nulls[s], matrix.status, mixing)
+    solver.state.coefficients[:] = start.coefficients
     models = solver.advance(lambdas)
-    return _Solution(index, solver.state.coefficients, models)
+    return _Solution(_Start(s, index, solver.state.coefficients), models)
 
 
-def _residuals(genome: Genome, solutions: list[_Solution]) -> np.ndarray:
+def _residuals(sets: TrainingSets, solutions: list[_Solution]) -> np.ndarray:
     """(λ · sets, people)."""
-    sets = genome.sets
     design = sets.design.matrix[sets.people]
     by_set = [
         null.members * (sets.status - expit(solution.models.scores + solution.models.unpenalised @ design.T))

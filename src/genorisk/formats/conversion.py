@@ -1,8 +1,8 @@
 """Decoding files once, on worker processes, into scratch files that are then read as fast as a .bed."""
 
-import tempfile
+import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -13,12 +13,12 @@ import polars as pl
 from genorisk import parallel
 from genorisk.errors import InputError
 from genorisk.formats.records import UNUSABLE, Encoded, Piece, Plan, Record, Wanted
+from genorisk.formats.scratch import ScratchFolder, scratch_home
 from genorisk.formats.variant_names import VARIANT_SCHEMA, physical_name, standardise
 from genorisk.genotypes import Genotypes, Unread
 from genorisk.genotypes.dosages import Calls, Dosages
 from genorisk.genotypes.stored import OutOfRange, Stored
 from genorisk.ledger import Ledger
-from genorisk.options.base import Running
 from genorisk.options.cohort import Reading
 
 _CALLS_PER_BATCH = 1 << 18
@@ -35,8 +35,9 @@ class ScratchSource:
     stem: Path
     n_people: int
     fractional: np.ndarray
-    folder: Any = None
+    folder: ScratchFolder | None = None
     order: np.ndarray | None = None
+    on_disk = True
 
     def __len__(self) -> int:
         return len(self.fractional)
@@ -75,14 +76,14 @@ def convert(
     files: Sequence[Encoded], wanted: Wanted | None, by_index: bool, options: Reading, ledger: Ledger
 ) -> list[Genotypes]:
     """Each file's wanted variants, or all of them."""
-    workers = _workers(options)
+    workers = parallel.thread_count()
     parts = -(-_PIECES_PER_WORKER * workers // len(files)) if workers > 1 else 1
     if wanted:  # Each piece opens its file again, which must not become most of the work.
         parts = min(parts, 1 + sum(map(len, wanted.lists)) // _FEWEST_IN_PIECE)
     plans = [file.plan(wanted, by_index, parts) for file in files]
-    if options.scratch:
-        options.scratch.mkdir(parents=True, exist_ok=True)
-    folder = tempfile.TemporaryDirectory(prefix="genorisk-", dir=options.scratch, ignore_cleanup_errors=True)
+    home = scratch_home(options.scratch)
+    _plan_room(files, plans, wanted, home)
+    folder = ScratchFolder(home)
     jobs = [
         [
             (piece, file.path, len(file.people), Path(folder.name, f"{f}-{p}"), options.min_info is not None)
@@ -90,9 +91,11 @@ def convert(
         ]
         for f, (file, plan) in enumerate(zip(files, plans, strict=True))
     ]
-    worth = sum(plan.calls for plan in plans) > _WORTH_PROCESSES
+    if sum(plan.calls for plan in plans) <= _WORTH_PROCESSES:
+        workers = 1
+    workers = min(workers, max(1, parallel.room_for(_BYTES_PER_WORKER)))
     try:
-        done = iter(list(_run([job for part in jobs for job in part], workers if worth else 1)))
+        done = iter(list(_run([job for part in jobs for job in part], workers)))
         return [
             _assemble(file, plan, {job[3]: next(done) for job in part}, folder, wanted, options, ledger)
             for file, plan, part in zip(files, plans, jobs, strict=True)
@@ -102,13 +105,28 @@ def convert(
         raise
 
 
-def _workers(options: Reading) -> int:
-    running = options if isinstance(options, Running) else Running()
-    workers = running.threads or parallel.available_cores()
-    return max(1, min(workers, running.memory // _BYTES_PER_WORKER)) if running.memory else workers
+def _plan_room(files: Sequence[Encoded], plans: Sequence[Plan], wanted: Wanted | None, home: Path) -> None:
+    """Before the work, as far as the files state their size. Whether they hold dosages is not yet known."""
+    n_people = max(len(file.people) for file in files)
+    stated = 0 if wanted else sum(plan.whole.count for plan in plans if plan.whole)
+    calls = max(stated * n_people, len(wanted.places) * n_people if wanted else sum(plan.calls for plan in plans))
+    disk = f"roughly {parallel.size_text(calls / 4)} of scratch disk ({parallel.size_text(2 * calls)} for dosages)"
+    parallel.plan(n_people, stated, 0.25, disk)
+    if (least := stated * n_people / 4) > (free := shutil.disk_usage(home).free):
+        raise InputError(
+            f"The decoded genotypes need at least {parallel.size_text(least)}, and {home} has "
+            f"{parallel.size_text(free)} free. Give --scratch a folder with more room."
+        )
+
+
+def _call(function: Callable[..., _Decoded], job: tuple[Any, ...]) -> _Decoded:
+    return function(*job)
 
 
 def _run(jobs: list[tuple[Any, ...]], workers: int) -> Iterator[_Decoded]:
+    if parallel.on_cluster():
+        yield from parallel.spread(_call, _decode, jobs, "Reading genotypes")
+        return
     if min(workers, len(jobs)) <= 1:
         yield from (_decode(*job) for job in parallel.track(jobs, "Reading genotypes"))
         return
@@ -174,7 +192,7 @@ def _assemble(
     file: Encoded,
     plan: Plan,
     pieces: dict[Path, _Decoded],
-    folder: Any,
+    folder: ScratchFolder,
     wanted: Wanted | None,
     options: Reading,
     ledger: Ledger,

@@ -1,12 +1,12 @@
 """PLINK 1 binary files: .bed, .bim and .fam."""
 
 import mmap
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -23,33 +23,33 @@ _MAGIC = b"\x6c\x1b\x01"
 
 @dataclass(frozen=True)
 class BedSource:
-    """A mapped .bed. `order` lists the file's people in the matrix's order, if that differs."""
+    """A .bed. `order` lists the file's people in the matrix's order, if that differs."""
 
     path: Path
     n_variants: int
     n_people: int
     order: np.ndarray | None = None
+    on_disk = True
 
     def __len__(self) -> int:
         return self.n_variants
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_calls"}
-
-    @cached_property
-    def _calls(self) -> HardCalls:
-        with self.path.open("rb") as file:
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return HardCalls(
-            np.frombuffer(mapped, np.uint8, offset=len(_MAGIC)).reshape(self.n_variants, -1), self.n_people
-        )
-
     def read(self, rows: np.ndarray) -> HardCalls:
-        block = self._calls.take_variants(rows)
+        # Mapped anew for each block: Dask and job schedulers count the pages of a mapping for as long as it lasts.
+        with self.path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size != _bed_size(self.n_variants, self.n_people):
+                raise InputError(f"{self.path} changed while it was being read. Run again once it is complete.")
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        packed = np.frombuffer(mapped, np.uint8, offset=len(_MAGIC)).reshape(self.n_variants, -1)
+        block = HardCalls(packed, self.n_people).take_variants(rows)
         return block if self.order is None else block.take_people(self.order)
 
     def reordered(self, order: np.ndarray) -> Self:
         return replace(self, order=order)
+
+
+def _bed_size(n_variants: int, n_people: int) -> int:
+    return len(_MAGIC) + n_variants * -(-n_people // 4)
 
 
 def open_plink(bed: Path, bim: Path, fam: Path) -> Genotypes:
@@ -60,7 +60,7 @@ def open_plink(bed: Path, bim: Path, fam: Path) -> Genotypes:
         raise InputError(
             f"{bed} is sample-major. Convert it with: plink --bfile {bed.with_suffix('')} --make-bed --out NEW"
         )
-    expected, found = len(_MAGIC) + len(variants) * -(-len(people) // 4), bed.stat().st_size
+    expected, found = _bed_size(len(variants), len(people)), bed.stat().st_size
     if not _MAGIC.startswith(magic):
         raise InputError(f"{bed} is not a PLINK .bed file: it starts with the wrong bytes.")
     if found != expected:
@@ -68,7 +68,7 @@ def open_plink(bed: Path, bim: Path, fam: Path) -> Genotypes:
             f"{bed} has {found:,} bytes, but {len(variants):,} variants and {len(people):,} people need {expected:,}. "
             f"It is {'truncated, or ' if found < expected else ''}at odds with its .bim or .fam. Copy all three again."
         )
-    return Genotypes(variants, people, [BedSource(bed, len(variants), len(people))])
+    return Genotypes(variants, people, [BedSource(bed.absolute(), len(variants), len(people))])
 
 
 def read_fields(data: bytes, path: Path, names: list[str]) -> pl.DataFrame:

@@ -7,18 +7,25 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
+from genorisk import parallel
+
 _LOCK = ".genorisk-lock"
 _CLAIMED = ".genorisk-claimed"  # Made once the lock is held, so that a folder being set up is not taken for dead.
 
 
-class ScratchFolder(tempfile.TemporaryDirectory[str]):
-    """Private, and locked while this object lives. `parent` defaults to the system's temporary folder."""
+def scratch_home(chosen: Path | None) -> Path:
+    """A cluster's workers do not share this machine's temporary folder, but usually do its working one."""
+    home = (chosen or (Path.cwd() if parallel.on_cluster() else Path(tempfile.gettempdir()))).absolute()
+    home.mkdir(parents=True, exist_ok=True)
+    return home
 
-    def __init__(self, parent: Path | None) -> None:
+
+class ScratchFolder(tempfile.TemporaryDirectory[str]):
+    """Private, and locked while this object lives."""
+
+    def __init__(self, parent: Path) -> None:
         from filelock import FileLock
 
-        parent = parent or Path(tempfile.gettempdir())
-        parent.mkdir(parents=True, exist_ok=True)
         # Only this machine's folders are judged: some shared file systems do not show one node another's locks.
         prefix = f"genorisk-{zlib.crc32(platform.node().encode()):08x}-"
         for folder in parent.glob(f"{prefix}*"):

@@ -3,7 +3,8 @@
 from genorisk.genotypes.block import ABSENT, DOSE, SQUARE, Block, Groups, PersonWeights
 from genorisk.genotypes.dosages import Dosages
 from genorisk.genotypes.hardcalls import HardCalls
-from genorisk.genotypes.matrix import Genotypes, Source, Unread, allele_frequency, evenly_spaced, missing_rate
+from genorisk.genotypes.matrix import Genotypes, Unread, allele_frequency, evenly_spaced, missing_rate
+from genorisk.genotypes.sources import Source, Sources
 
 __all__ = [
     "ABSENT",
@@ -16,6 +17,7 @@ __all__ = [
     "HardCalls",
     "PersonWeights",
     "Source",
+    "Sources",
     "Unread",
     "allele_frequency",
     "evenly_spaced",

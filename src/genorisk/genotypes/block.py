@@ -46,12 +46,28 @@ class PersonWeights:
         return cls(np.hstack([columns for _, columns in parts]).astype(np.float32), np.array(tables, np.float32))
 
     @cached_property
+    def sparse(self) -> np.ndarray:
+        """The columns that see only missing calls."""
+        return (self.tables == ABSENT).all(axis=1)
+
+    @cached_property
     def lanes(self) -> np.ndarray:
-        """(passes, people, code, lane), padded as `sum_over_people` wants."""
-        people, width = self.columns.shape
-        padded = np.zeros((-(-people // 64) * 64, 4, -(-width // CROSS_LANES) * CROSS_LANES), np.float32)
-        padded[:people, :, :width] = self.columns[:, None, :] * self.tables.T[CODE_ORDER]
-        return np.ascontiguousarray(padded.reshape(len(padded), 4, -1, CROSS_LANES).transpose(2, 0, 1, 3))
+        """The other columns (passes, people, code, lane), as `sum_over_people` wants."""
+        tables = _in_lanes(self.tables[~self.sparse].T[CODE_ORDER], 4)
+        return _in_lanes(self.columns[:, ~self.sparse], 64)[:, :, None] * tables[:, None]
+
+    @cached_property
+    def sparse_lanes(self) -> np.ndarray:
+        """(passes, people, lane), as `sum_over_missing` wants."""
+        lanes = _in_lanes(self.columns[:, self.sparse], 64)
+        halves = lanes.reshape(len(lanes), 2, lanes.shape[1] // 2, CROSS_LANES)
+        return np.ascontiguousarray(halves.transpose(0, 2, 1, 3)).reshape(lanes.shape)
+
+
+def _in_lanes(values: np.ndarray, multiple: int) -> np.ndarray:
+    """From (rows, k) to (passes, rows, lane), padded with zeros to a `multiple` of rows."""
+    padded = np.pad(values, ((0, -len(values) % multiple), (0, -values.shape[1] % CROSS_LANES)))
+    return np.ascontiguousarray(padded.reshape(len(padded), -1, CROSS_LANES).transpose(1, 0, 2))
 
 
 class Block(Protocol):
@@ -71,7 +87,9 @@ class Block(Protocol):
         """`Gᵀ·R`: float32 (variants, k)."""
 
     def sum_over_variants(self, values: np.ndarray) -> np.ndarray:
-        """`G·B`, with `values` (variants, 4, k) for 0, 1, 2 copies and missing: float64 (people, k).
+        """`G·B`, with `values` (variants, 4, k) for 0, 1, 2 copies and missing: (people, k).
+
+        The sums are as precise as `values`. With many columns, float32 is several times faster.
 
         A dosage takes the straight line between its neighbours, as in PLINK's dominant and recessive scores.
         """

@@ -8,6 +8,7 @@ import numpy as np
 from genorisk.genotypes import packed_kernels as kernels
 from genorisk.genotypes.block import CODE_ORDER, Groups, PersonWeights
 from genorisk.genotypes.levels import MISSING, PER_ALLELE
+from genorisk.jit import LANES
 
 _CODES_IN_BYTE = ((np.arange(256)[:, None] >> np.arange(0, 8, 2)) & 3).astype(np.uint8)
 _LEVEL_OF_CODE = np.array([0, PER_ALLELE, 2 * PER_ALLELE, MISSING], np.uint8)[CODE_ORDER]
@@ -55,19 +56,23 @@ class HardCalls:
         return self
 
     def sum_over_people(self, weights: PersonWeights) -> np.ndarray:
-        totals = np.zeros((len(weights.lanes), len(self), kernels.CROSS_LANES), np.float32)
-        for lanes, total in zip(weights.lanes, totals, strict=True):
+        passes = len(weights.lanes)
+        totals = np.zeros((passes + len(weights.sparse_lanes), len(self), kernels.CROSS_LANES), np.float32)
+        for lanes, total in zip(weights.lanes, totals, strict=False):
             kernels.sum_over_people(self.packed, lanes, total)
-        return np.hstack(list(totals))[:, : len(weights.tables)]
+        if weights.sparse.any():
+            kernels.sum_over_missing(self.packed, weights.sparse_lanes, totals[passes:])
+        dense_place, sparse_place = np.cumsum(~weights.sparse), np.cumsum(weights.sparse) + passes * kernels.CROSS_LANES
+        return np.hstack(list(totals)).take(np.where(weights.sparse, sparse_place, dense_place) - 1, axis=1)
 
     def sum_over_variants(self, values: np.ndarray) -> np.ndarray:
-        parts = []
-        for first in range(0, values.shape[2], kernels.SUM_LANES):
-            lanes = values[:, :, first : first + kernels.SUM_LANES]
-            padded = np.zeros((-(-len(self) // 16) * 16, 4, kernels.SUM_LANES))
+        parts, width = [], LANES[8 * values.itemsize]
+        for first in range(0, values.shape[2], width):
+            lanes = values[:, :, first : first + width]
+            padded = np.zeros((-(-len(self) // 16) * 16, 4, width), values.dtype)
             for code, position in enumerate(CODE_ORDER):
                 padded[: len(self), code, : lanes.shape[2]] = lanes[:, position]
-            totals = np.zeros((4 * self.packed.shape[1], kernels.SUM_LANES))
+            totals = np.zeros((4 * self.packed.shape[1], width), values.dtype)
             kernels.sum_over_variants(self.packed, padded, totals)
             parts.append(totals[: self.n_people, : lanes.shape[2]])
         return parts[0] if len(parts) == 1 else np.hstack(parts)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Protocol, Self, TypeVar
+from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,25 +11,14 @@ import polars as pl
 from genorisk import parallel
 from genorisk.genotypes.alleles import chromosome_order, physical_chromosome
 from genorisk.genotypes.block import Block, Groups, PersonWeights
-from genorisk.genotypes.dosages import Calls, stack
+from genorisk.genotypes.dosages import Calls
+from genorisk.genotypes.sources import Source, Sources, spans
 
 Value = TypeVar("Value")
 
-_CALLS_PER_BLOCK = 1 << 25
+_WORTH_SENDING = 16
 _MOST_VARIANTS_PER_BLOCK = 8192
 NOT_AUTOSOMES = ["X", "Y", "XY", "MT"]
-
-
-class Source(Protocol):
-    """One file of genotypes. It pickles as its path and shape, never as its contents."""
-
-    def __len__(self) -> int: ...
-
-    def read(self, rows: np.ndarray) -> Calls:
-        """The listed variants, ascending, with people in the matrix's order."""
-
-    def reordered(self, order: np.ndarray) -> Self:
-        """The same file, yielding the listed people in that order."""
 
 
 @dataclass(frozen=True)
@@ -85,16 +74,20 @@ class Genotypes:
     def on(self, *chromosomes: str) -> np.ndarray:
         return self.variants["chrom"].is_in(chromosomes).to_numpy()
 
+    @cached_property
+    def calls(self) -> Sources:
+        return Sources(self.sources, self.n_people)
+
+    @property
+    def product_size(self) -> int:
+        """Variants to a block for `Gᵀ·R`. On hard calls it starts by making tables, which only a long block repays."""
+        return self.calls.block_size(4096) if self.has_dosages else 4096 if self.n_people < 65_536 else 2048
+
     def read(self, rows: np.ndarray) -> Calls:
-        """The listed variants, which must be ascending."""
-        starts = np.cumsum([0, *map(len, self.sources)])
-        pieces = np.split(rows, np.searchsorted(rows, starts[1:-1]))
-        blocks = [
-            source.read(piece - start)
-            for source, start, piece in zip(self.sources, starts, pieces, strict=False)
-            if len(piece)
-        ]
-        return blocks[0] if len(blocks) == 1 else stack(blocks)
+        return self.calls.read(rows)
+
+    def levels(self, rows: np.ndarray, people: np.ndarray) -> np.ndarray:
+        return self.calls.levels(rows, people)
 
     def map_blocks(
         self,
@@ -103,39 +96,44 @@ class Genotypes:
         label: str | None = None,
         block_size: int | None = None,
     ) -> Iterator[Value]:
-        """`function(block, span)` for consecutive spans of the ascending `rows`, in order.
+        """`function(block, span)` for consecutive spans of the ascending `rows`, in order, on threads."""
+        return parallel.imap(lambda span: function(self.read(rows[span]), span), self._spans(rows, block_size), label)
 
-        The spans depend on the matrix's shape alone, not on threads, memory or file boundaries.
-        """
-        size = block_size or max(64, min(_MOST_VARIANTS_PER_BLOCK, _CALLS_PER_BLOCK // self.n_people // 64 * 64))
-        spans = [slice(start, min(start + size, len(rows))) for start in range(0, len(rows), size)]
-        return parallel.imap(lambda span: function(self.read(rows[span]), span), spans, label)
+    def spread_blocks(
+        self, function: Callable[..., Value], rows: np.ndarray, label: str | None = None, block_size: int | None = None
+    ) -> Iterator[Value]:
+        """The same for `function(block, its rows)`, on the cluster if there is one. See `parallel.spread`."""
+        items = [(rows[span], rows[span]) for span in self._spans(rows, block_size)]
+        return parallel.spread(partial(_on_block, function), self.calls, items, label, not self.calls.on_disk)
 
-    def levels(self, rows: np.ndarray, people: np.ndarray) -> np.ndarray:
-        """uint8 (ascending `rows`, listed `people`); see `levels`."""
-        out = np.empty((len(rows), len(people)), np.uint8)
+    def sum_blocks(
+        self,
+        function: Callable[..., Value],
+        rows: np.ndarray,
+        start: Value,
+        *per_variant: np.ndarray,
+        label: str | None = None,
+        block_size: int | None = None,
+    ) -> Value:
+        """`start` plus each `function(block, its part of each per_variant)`. See `parallel.spread_sum`."""
+        items = [(rows[span], *(values[span] for values in per_variant)) for span in self._spans(rows, block_size)]
+        # Work stays here if sending it would cost a good part of reading its genotypes.
+        dear = _WORTH_SENDING * sum(values.nbytes for values in per_variant) > len(rows) * self.n_people / 4
+        local = dear or not self.calls.on_disk
+        return parallel.spread_sum(partial(_on_block, function), self.calls, items, start, label, local)
 
-        def fill(block: Block, span: slice) -> None:
-            out[span] = block.levels(people)
+    def _spans(self, rows: np.ndarray, size: int | None) -> list[slice]:
+        """They depend on the matrix's shape alone, not on threads, memory or file boundaries."""
+        return spans(len(rows), size or self.calls.block_size(_MOST_VARIANTS_PER_BLOCK))
 
-        list(self.map_blocks(fill, rows, block_size=1024))
-        return out
-
-    def sum_over_variants(self, rows: np.ndarray, values: np.ndarray, label: str | None = None) -> np.ndarray:
-        """Each person's sum of `values[variant, genotype]` (rows, 4, k); `rows` in any order."""
-        order = np.argsort(rows, kind="stable")
-        totals = np.zeros((self.n_people, values.shape[2]))
-
-        def partial(block: Block, span: slice) -> np.ndarray:
-            return block.sum_over_variants(values[order[span]])
-
-        for part in self.map_blocks(partial, rows[order], label):
-            totals += part
-        return totals
+    def sum_over_variants(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Each person's sum of `values[variant, genotype]` (ascending `rows`, 4, k)."""
+        parts = self.map_blocks(lambda block, span: block.sum_over_variants(values[span]), rows)
+        return sum(parts, np.zeros((self.n_people, values.shape[2])))
 
     def sum_over_people(self, rows: np.ndarray, weights: PersonWeights) -> np.ndarray:
         """`Gᵀ·R` (ascending `rows`, k)."""
-        parts = self.map_blocks(lambda block, _: block.sum_over_people(weights), rows, block_size=4096)
+        parts = self.map_blocks(lambda block, _: block.sum_over_people(weights), rows, None, self.product_size)
         return np.concatenate([np.empty((0, len(weights.tables)), np.float32), *parts])
 
     def counts(self, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -143,6 +141,10 @@ class Genotypes:
         group = Groups(members[None])
         parts = self.map_blocks(lambda block, _: block.counts(group)[:, 0], rows)
         return np.concatenate([np.empty((0, 4), np.int32), *parts])
+
+
+def _on_block(function: Callable[..., Value], calls: Sources, item: tuple[np.ndarray, ...]) -> Value:
+    return function(calls.read(item[0]), *item[1:])
 
 
 def allele_frequency(counts: np.ndarray) -> np.ndarray:

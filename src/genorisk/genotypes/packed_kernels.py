@@ -6,10 +6,9 @@ Codes: 0 is two copies of the counted allele, 1 missing, 2 one copy, 3 none.
 import numpy as np
 from numpy import intp, uint64
 
-from genorisk.jit import add_rows, kernel, popcount, step
+from genorisk.jit import LANES, add_rows, kernel, popcount, step
 
-SUM_LANES = 4
-CROSS_LANES = 16
+CROSS_LANES = LANES[32]
 _EVEN_BITS = uint64(0x5555555555555555)
 _FIELD = uint64(21)  # Three counts share one 64-bit sum, so that one vector reduction serves all.
 MAX_PEOPLE = 2**21 - 1
@@ -61,14 +60,14 @@ def _aligned_table(rows: int, lanes: int, like: np.ndarray) -> np.ndarray:
 
 @kernel
 def sum_over_variants(packed: np.ndarray, values: np.ndarray, totals: np.ndarray) -> None:
-    """`totals[person] += values[variant, code]` over variants, `SUM_LANES` sums at once.
+    """`totals[person] += values[variant, code]` over variants, `LANES` sums at once.
 
     Four variants' codes are regrouped into one byte per person, which indexes a table of their
     256 possible sums. `values` is padded with zeros to a multiple of 16 variants, and `totals` to
     a multiple of 4 people.
     """
-    rows = values.reshape(-1, SUM_LANES)
-    table = _aligned_table(4 * 256, SUM_LANES, values)
+    rows = values.reshape(-1, values.shape[2])
+    table = _aligned_table(4 * 256, values.shape[2], values)
     regrouped = np.empty((4, _PEOPLE_PER_TILE // 4), np.uint32)
     index = regrouped.view(np.uint8)
     last = len(packed) - 1
@@ -85,7 +84,7 @@ def sum_over_variants(packed: np.ndarray, values: np.ndarray, totals: np.ndarray
                         4 * v + 8 + (byte >> 4 & 3),
                         4 * v + 12 + (byte >> 6),
                     )
-                    add_rows(table, 256 * quad + byte, rows, terms, SUM_LANES)
+                    add_rows(table, 256 * quad + byte, rows, terms)
                 a, b = packed[min(v, last), start:stop], packed[min(v + 1, last), start:stop]
                 c, d = packed[min(v + 2, last), start:stop], packed[min(v + 3, last), start:stop]
                 for i in range(stop - start):
@@ -97,7 +96,7 @@ def sum_over_variants(packed: np.ndarray, values: np.ndarray, totals: np.ndarray
                     regrouped[quad, i] = word ^ swap ^ (swap << 12)
             for i in range(4 * (stop - start)):
                 entries = (intp(index[0, i]), 256 + index[1, i], 512 + index[2, i], 768 + index[3, i])
-                add_rows(totals, 4 * start + i, table, entries, SUM_LANES)
+                add_rows(totals, 4 * start + i, table, entries)
 
 
 @kernel
@@ -118,7 +117,7 @@ def sum_over_people(packed: np.ndarray, values: np.ndarray, totals: np.ndarray) 
                 for lane in range(CROSS_LANES):
                     table[entry, lane] = 0
                 terms = (p + (byte & 3), p + 4 + (byte >> 2 & 3), p + 8 + (byte >> 4 & 3), p + 12 + (byte >> 6))
-                add_rows(table, entry, rows, terms, CROSS_LANES)
+                add_rows(table, entry, rows, terms)
         for variant in range(len(packed)):
             b = packed[variant, start:]
             if width == 16:
@@ -128,10 +127,47 @@ def sum_over_people(packed: np.ndarray, values: np.ndarray, totals: np.ndarray) 
                     2048 + b[8], 2304 + b[9], 2560 + b[10], 2816 + b[11],
                     3072 + b[12], 3328 + b[13], 3584 + b[14], 3840 + b[15],
                 )  # fmt: skip
-                add_rows(totals, variant, table, entries, CROSS_LANES)
+                add_rows(totals, variant, table, entries)
             else:
                 for offset in range(width):
-                    add_rows(totals, variant, table, (256 * offset + b[offset],), CROSS_LANES)
+                    add_rows(totals, variant, table, (256 * offset + b[offset],))
+
+
+@kernel
+def sum_over_missing(packed: np.ndarray, values: np.ndarray, totals: np.ndarray) -> None:
+    """`totals[pass, variant] += values[pass, person]` over the few people whose call is missing.
+
+    `values` is padded to a multiple of 64 people, and has the two halves of the cohort interleaved.
+    """
+    words = len(values[0]) // 64
+    row_bytes = np.zeros(16 * words, np.uint8)
+    row, missing = row_bytes.view(np.uint64), np.empty(words, np.uint64)
+    found, one = np.empty(len(values[0]) + 2, np.int64), uint64(1)
+    for variant in range(len(packed)):
+        for byte in range(packed.shape[1]):
+            row_bytes[byte] = packed[variant, byte]
+        anything = uint64(0)
+        for w in range(words):  # The cohort's first half takes the even bits, and its second the odd.
+            first, second = row[w], row[words + w]
+            missing[w] = (first & ~(first >> one) & _EVEN_BITS) | ((second << one) & ~second & ~_EVEN_BITS)
+            anything |= missing[w]
+        if not anything:
+            continue
+        size = 0
+        for w in range(words):
+            bits, count = missing[w], int(popcount(missing[w]))
+            # Two are written whether or not they exist, which spares a branch that cannot be predicted.
+            for k in range(2):
+                found[size + k], bits = 64 * w + np.int64(popcount(~bits & (bits - one))), bits & (bits - one)
+            for k in range(2, count):
+                found[size + k], bits = 64 * w + np.int64(popcount(~bits & (bits - one))), bits & (bits - one)
+            size += count
+        for lanes in range(len(values)):
+            own, total = values[lanes], totals[lanes]
+            for i in range(0, size - 3, 4):
+                add_rows(total, variant, own, (found[i], found[i + 1], found[i + 2], found[i + 3]))
+            for i in range(size - size % 4, size):
+                add_rows(total, variant, own, (found[i],))
 
 
 @kernel

@@ -30,6 +30,7 @@ class Stored:
     units: np.ndarray
     fractional: np.ndarray
     order: np.ndarray | None = None
+    on_disk = False
 
     @classmethod
     def of(cls, copies: np.ndarray) -> Self:

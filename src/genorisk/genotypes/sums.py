@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from genorisk.genotypes.block import Block
 from genorisk.genotypes.matrix import Genotypes
 
 _COPIES = np.array([0.0, 1.0, 2.0, np.nan])
@@ -39,9 +40,16 @@ class Placement:
         """
         bound = np.maximum(np.abs(values).max(axis=1).sum(axis=0), 1e-290)
         grid = 2.0 ** (np.ceil(np.log2(bound)) - 51)
-        placed = values[self.source] / (grid * np.bincount(self.source)[self.source, None, None])
-        placed[self.swapped] = placed[self.swapped][:, [2, 1, 0, 3]]
-        return genotypes.sum_over_variants(self.rows, np.rint(placed, out=placed), label) * grid
+        ordered = self.take(np.argsort(self.rows, kind="stable"))
+        placed = values[ordered.source] / (grid * np.bincount(self.source)[ordered.source, None, None])
+        placed[ordered.swapped] = placed[ordered.swapped][:, [2, 1, 0, 3]]
+        np.rint(placed, out=placed)
+        start = np.zeros((genotypes.n_people, values.shape[2]))
+        return genotypes.sum_blocks(_whole_sums, ordered.rows, start, placed, label=label) * grid
+
+
+def _whole_sums(block: Block, values: np.ndarray) -> np.ndarray:
+    return np.rint(block.sum_over_variants(values))
 
 
 def deviation_table(frequency: np.ndarray) -> np.ndarray:

@@ -75,7 +75,8 @@ class Running(Options):
     """Running"""
 
     threads: int | None = option(None, values.whole(1, 4096), "N", "Threads. Default: the cores this job may use.")
-    memory: int | None = option(None, values.byte_size, "SIZE", "Run no more threads than fit in this, such as 4GB.")
+    memory: int | None = option(None, values.byte_size, "SIZE", "Such as 4GB. Default: what this job may use.")
+    cluster: Any = option(None, values.cluster, "ADDRESS", "A Dask scheduler, whose workers share this file system.")
     force: bool = switch("Replace genorisk's earlier results at --out.")
     quiet: bool = switch("Print nothing but errors.")
 

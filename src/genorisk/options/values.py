@@ -72,12 +72,20 @@ def switch(value: Any) -> bool:
 
 
 def byte_size(value: Any) -> int:
-    if isinstance(value, int):
+    if isinstance(value, int) and value > 0:
         return value
     match = re.fullmatch(r"(\d+\.?\d*)\s*([KMGT])(?:I?B)?", str(value).strip().upper())
-    if not match:
+    if not match or not float(match[1]):
         raise ValueError("a size such as 4GB or 500MB")
     return int(float(match[1]) * 1024 ** (1 + "KMGT".index(match[2])))
+
+
+def cluster(value: Any) -> Any:
+    """An address, or anything that has one, such as a `Client` or a `SLURMCluster`."""
+    value = getattr(value, "scheduler_address", value)
+    if not (hasattr(value, "submit") or (isinstance(value, str) and re.search(r"\S:\d+$", value))):
+        raise ValueError("a Dask scheduler's address, such as tcp://node7:8786")
+    return value
 
 
 def count_or_column(value: Any) -> int | str:

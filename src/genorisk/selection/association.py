@@ -1,6 +1,7 @@
 """The association scan that is reported: logistic regression of status on each variant and the covariates."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -43,22 +44,10 @@ def associate(
     status = cohort.status[people].astype(np.float32)
     null = NullModel.of(design, status, everyone)
     qc = VariantFilter(cohort, people, everyone[None], components, options)
-
-    def test(block: Block, span: slice) -> tuple[np.ndarray, np.ndarray]:
-        counts, diploid = qc.count(block, rows[span])
-        reasons = qc.reasons(block, rows[span], counts, diploid)[:, 0]
-        passed = np.flatnonzero(reasons == PASSED)
-        counts = counts[passed, 0].sum(axis=1)
-        frequency, levels = allele_frequency(counts), block.take_variants(passed).levels(people)
-        estimates = np.empty((len(passed), 2))
-        centres, log_odds = (2 * PER_ALLELE * frequency).astype(np.float32), null.log_odds.astype(np.float32)
-        wald_kernel.fit_each(levels, centres, status, log_odds, null.basis, null.ridge, null.pull, estimates)
-        firth = np.isnan(estimates[:, 0])
-        for variant in np.flatnonzero(firth):
-            estimates[variant] = _firth(levels[variant], design, status)
-        return reasons, np.c_[frequency, len(people) - counts[:, 3], estimates, firth]
-
-    parts = list(cohort.genotypes.map_blocks(test, rows, "Testing variants", block_size=1024))
+    test = partial(_test, qc, null, people, design, status)
+    parts = list(
+        cohort.genotypes.spread_blocks(test, rows, "Testing variants", cohort.genotypes.calls.block_size(1024))
+    )
     reasons, results = (np.concatenate(part) for part in zip(*parts, strict=True))
     frequency, n, beta, error, firth = results.T
     log_p = -(log_ndtr(-np.abs(beta / error)) + np.log(2)) / np.log(10)
@@ -66,6 +55,29 @@ def associate(
         frequency=frequency, n=n.astype(int), beta=beta, error=error, log_p=np.abs(log_p), firth=firth > 0
     )
     return Association(table.fill_nan(None), count_reasons(reasons), null.fit.separated)
+
+
+def _test(
+    qc: VariantFilter,
+    null: NullModel,
+    people: np.ndarray,
+    design: np.ndarray,
+    status: np.ndarray,
+    block: Block,
+    rows: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    counts, diploid = qc.count(block, rows)
+    reasons = qc.reasons(block, rows, counts, diploid)[:, 0]
+    passed = np.flatnonzero(reasons == PASSED)
+    counts = counts[passed, 0].sum(axis=1)
+    frequency, levels = allele_frequency(counts), block.take_variants(passed).levels(people)
+    estimates = np.empty((len(passed), 2))
+    centres, log_odds = (2 * PER_ALLELE * frequency).astype(np.float32), null.log_odds.astype(np.float32)
+    wald_kernel.fit_each(levels, centres, status, log_odds, null.basis, null.ridge, null.pull, estimates)
+    firth = np.isnan(estimates[:, 0])
+    for variant in np.flatnonzero(firth):
+        estimates[variant] = _firth(levels[variant], design, status)
+    return reasons, np.c_[frequency, len(people) - counts[:, 3], estimates, firth]
 
 
 def _firth(levels: np.ndarray, design: np.ndarray, status: np.ndarray) -> tuple[float, float]:

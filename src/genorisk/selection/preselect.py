@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -50,21 +51,11 @@ def preselect(
     adjusted = cohort.genotypes.has_dosages or any(len(null.basis) > 1 for null in nulls)
     weights = _score_weights(cohort, people, nulls) if adjusted else None
     mean_variance = np.array([null.variance[null.members].mean() for null in nulls])
-    statistic = np.empty((len(nulls), len(rows)), np.float32)
-
-    def scan(block: Block, span: slice) -> np.ndarray:
-        counts, diploid = qc.count(block, rows[span])
-        reasons = qc.reasons(block, rows[span], counts, diploid)
-        out = np.empty(reasons.shape, np.float32)
-        if weights is None:
-            statistics.trend_statistics(counts, reasons, out)
-        else:
-            sums = np.ascontiguousarray(block.sum_over_people(weights))
-            statistics.approximate_scores(counts, reasons, sums, mean_variance, out)
-        statistic[:, span] = out.T
-        return reasons[:, -1].copy()
-
-    reasons = np.concatenate(list(cohort.genotypes.map_blocks(scan, rows, "Scanning variants")))
+    scan = partial(_scan, qc, weights, mean_variance)
+    parts = cohort.genotypes.spread_blocks(
+        scan, rows, "Scanning variants", cohort.genotypes.product_size if adjusted else None
+    )
+    statistic, reasons = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
 
     def rank(s: int) -> Ranking:
         if adjusted:
@@ -75,6 +66,21 @@ def preselect(
     passed = np.zeros((len(nulls), cohort.genotypes.n_variants), bool)
     passed[:, cohort.eligible] = statistic >= 0
     return Screen(list(parallel.imap(rank, range(len(nulls)))), passed, count_reasons(reasons))
+
+
+def _scan(
+    qc: VariantFilter, weights: PersonWeights | None, mean_variance: np.ndarray, block: Block, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The statistics (sets, variants), and the last set's QC."""
+    counts, diploid = qc.count(block, rows)
+    reasons = qc.reasons(block, rows, counts, diploid)
+    out = np.empty(reasons.shape, np.float32)
+    if weights is None:
+        statistics.trend_statistics(counts, reasons, out)
+    else:
+        sums = np.ascontiguousarray(block.sum_over_people(weights))
+        statistics.approximate_scores(counts, reasons, sums, mean_variance, out)
+    return np.ascontiguousarray(out.T), reasons[:, -1].copy()
 
 
 def moments(levels: np.ndarray, chosen: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

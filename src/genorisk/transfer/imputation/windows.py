@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from genorisk import parallel
+from genorisk.genotypes.sources import spans
 from genorisk.transfer.imputation.alignment import Alignment
 from genorisk.transfer.imputation.hmm import workspace
 from genorisk.transfer.imputation.sampler import PATHS, read_paths, sample_paths
@@ -67,7 +68,10 @@ def impute_rows(alignment: Alignment, rows: np.ndarray, people: np.ndarray, seed
     """The listed `people` at ascending `rows` of the panel, which must be `alignment.reachable`."""
     windows = list(_windows(alignment, rows))
     needed = np.unique(np.concatenate([rows, *(alignment.markers[markers] for _, markers in windows)]))
-    bits, panel = alignment.panel.read(needed), alignment.panel
+    panel, longest = alignment.panel, max((span.stop - span.start for span, _ in windows), default=0)
+    in_window = (longest + 8 * _MOST_MARKERS) * panel.n_haplotypes + len(people) * longest * (2 + PATHS // 4)
+    parallel.require(len(needed) * panel.n_haplotypes / 8 + 2 * in_window, "Imputing from this panel")
+    bits = panel.read(needed)
     for span, markers in parallel.track(windows, "Imputing"):
         wanted, typed = (
             panel.unpack(bits[np.searchsorted(needed, part)]) for part in (rows[span], alignment.markers[markers])
@@ -112,20 +116,39 @@ def _impute_window(
 ) -> np.ndarray:
     """What `read_paths` gives, for each person."""
     alleles = np.ascontiguousarray(typed.T)
-    keys, distance = sort_panel(alleles), np.diff(marker_places, prepend=marker_places[0])
+    distance = np.diff(marker_places, prepend=marker_places[0])
     gaps = np.abs(marker_places[flanks] - wanted_places[:, None])
     gaps[flanks[:, 0] == flanks[:, 1], 1] = np.inf
-    sums = np.empty((len(calls), len(wanted), 2 + PATHS // 4), np.uint8)
     # The panel's part tells apart two windows in which a person happens to have the same calls.
     salt = zlib.crc32(typed[0].tobytes(), zlib.crc32(str(seed).encode()))
-
-    def fill(first: int) -> None:
-        table, margins = workspace(len(typed))
-        paths = np.empty((len(typed), 2 * PATHS), np.uint32)
-        for own, out in zip(calls[first : first + _PEOPLE_PER_TASK], sums[first:], strict=False):
-            key = np.uint64(salt << 32 | zlib.crc32(own.data))
-            rate = sample_paths(own, alleles, keys, distance, key, table, margins, paths)
-            read_paths(paths, rate, key, wanted, flanks, gaps, out)
-
-    list(parallel.imap(fill, range(0, len(calls), _PEOPLE_PER_TASK)))
+    sums = np.empty((len(calls), len(wanted), 2 + PATHS // 4), np.uint8)
+    window, tasks = _Window(alleles, distance, wanted, flanks, gaps, salt), spans(len(calls), _PEOPLE_PER_TASK)
+    for span, part in zip(tasks, parallel.spread(_Window.impute, window, [calls[span] for span in tasks]), strict=True):
+        sums[span] = part
     return sums
+
+
+@dataclass(frozen=True, eq=False)
+class _Window:
+    """The panel's side of one window."""
+
+    alleles: np.ndarray
+    distance: np.ndarray
+    wanted: np.ndarray
+    flanks: np.ndarray
+    gaps: np.ndarray
+    salt: int
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        return sort_panel(self.alleles)
+
+    def impute(self, calls: np.ndarray) -> np.ndarray:
+        sums = np.empty((len(calls), len(self.wanted), 2 + PATHS // 4), np.uint8)
+        table, margins = workspace(len(self.distance))
+        paths = np.empty((len(self.distance), 2 * PATHS), np.uint32)
+        for own, out in zip(calls, sums, strict=True):
+            key = np.uint64(self.salt << 32 | zlib.crc32(own.data))
+            rate = sample_paths(own, self.alleles, self.keys, self.distance, key, table, margins, paths)
+            read_paths(paths, rate, key, self.wanted, self.flanks, self.gaps, out)
+        return sums

@@ -72,6 +72,17 @@ def test_genome_wide_objective_matches_glmnet(tmp_path, monkeypatch):
     np.testing.assert_allclose(objectives, frozen["objective"], rtol=1e-6)
 
 
+def test_the_lasso_converges_on_a_long_stretch_of_near_copies():
+    random = np.random.default_rng(2)
+    founders, carried = random.random((6, 600)) < random.uniform(0.1, 0.5, 600), random.integers(0, 6, (2, 3000))
+    copies = (founders[carried] ^ (random.random((2, 3000, 600)) < 0.001)).sum(axis=0)
+    log_odds = random.normal(size=6)[carried].sum(axis=0)
+    status = random.random(3000) < expit(log_odds - log_odds.mean())
+    result = genorisk.train(genorisk.from_arrays(copies, status=status), method="lasso", top=600, hwe=0, **BARE)
+    test = result.predictions.with_columns(truth=log_odds).filter(split="test")
+    assert np.corrcoef(test["score"], test["truth"])[0, 1] > 0.98
+
+
 def test_the_sampler_finds_the_exact_posterior_of_a_small_block():
     correlation, evidence = np.array([[1, 0.95, 0.3], [0.95, 1, 0.3], [0.3, 0.3, 1]]), np.array([6, 5.8, -0.5])
     variances, odds = np.array([0, 0.5, 30]), np.array([1, 0.2, 0.01])

@@ -18,7 +18,9 @@ from genorisk.jit import Scalar, expit32, kernel, step
 
 _LARGEST_GROUP = 24
 _LINKED_R2 = 0.3
-_MOST_STEPS = 20_000  # Near-copies in different groups hand a weight over slowly, at one sweep a step.
+_MOST_STEPS = 500
+_QUICK_STEPS = 4
+_SWEEPS_PER_LEAP = 4
 _MOST_SWEEPS = 100
 
 
@@ -167,7 +169,49 @@ def _update_group(
 
 
 @step
-def _newton_step(p: Problem, s: State, working: np.ndarray, penalty: np.ndarray, residual: np.ndarray) -> None:
+def _leap(
+    p: Problem, s: State, working: np.ndarray, penalty: np.ndarray, residual: np.ndarray, before: np.ndarray
+) -> None:
+    """Carry on along the line from `before`, to the model's minimum or until a coefficient reaches zero.
+
+    Near-copies in different groups hand a weight over a little in each sweep, and would need thousands.
+    """
+    (l1, l2), first, now = (penalty[0], penalty[1]), len(p.chosen), s.coefficients
+    slope, curvature, length, last = 0.0, 0.0, 1e4, -1
+    shift = np.zeros(len(residual), np.float32)
+    for j in working:
+        change = now[j] - before[j]
+        if now[j] != 0 and change != 0:
+            row, centre, weight = p.levels[p.chosen[j]], p.centres[j], np.float32(change * p.scales[j])
+            for i in range(len(shift)):
+                shift[i] += centred(row[i], centre) * weight
+            slope, curvature = slope + change * (l2 * now[j] + np.sign(now[j]) * l1), curvature + l2 * change**2
+            if 0 < -now[j] / change < length:
+                length, last = -now[j] / change, j
+    for c in range(len(p.basis)):
+        change = now[first + c] - before[first + c]
+        for i in range(len(shift)):
+            shift[i] += p.basis[c, i] * np.float32(change)
+        slope += change * p.pull[c]
+        for d in range(len(p.basis)):
+            slope += change * p.ridge[c, d] * now[first + d]
+            curvature += change * p.ridge[c, d] * (now[first + d] - before[first + d])
+    for i in range(len(shift)):
+        slope, curvature = slope + shift[i] * residual[i], curvature + shift[i] * shift[i] * s.variance[i]
+    if slope >= 0:
+        return
+    if -slope < length * curvature:
+        length, last = -slope / curvature, -1
+    for c in range(len(now)):
+        now[c] = 0 if c == last or (c < first and now[c] == 0) else now[c] + length * (now[c] - before[c])
+    for i in range(len(shift)):
+        residual[i] += shift[i] * s.variance[i] * np.float32(length)
+
+
+@step
+def _newton_step(
+    p: Problem, s: State, working: np.ndarray, penalty: np.ndarray, residual: np.ndarray, fewest_sweeps: int
+) -> None:
     """Sweep until the quadratic model is solved. `residual` follows the model, not the likelihood."""
     k, n = p.basis.shape
     starts, grams = np.empty(len(working) + 1, np.int64), np.empty((len(working), _LARGEST_GROUP))
@@ -178,8 +222,13 @@ def _newton_step(p: Problem, s: State, working: np.ndarray, penalty: np.ndarray,
         for i in range(n):
             total += p.basis[c, i] * p.basis[c, i] * s.variance[i]
         curvature[c] = total + p.ridge[c, c]
-    for _ in range(_MOST_SWEEPS):
+    before = s.coefficients.copy()
+    for sweep in range(_MOST_SWEEPS):
         worst = 0.0
+        if sweep % _SWEEPS_PER_LEAP == _SWEEPS_PER_LEAP // 2:
+            before = s.coefficients.copy()
+        elif sweep % _SWEEPS_PER_LEAP == 0 and sweep > 0:
+            _leap(p, s, working, penalty, residual, before)
         for g in range(groups):
             first, last = starts[g], starts[g + 1]
             worst = max(worst, _update_group(p, s, working[first:last], grams[first:last], penalty, residual, space))
@@ -189,14 +238,15 @@ def _newton_step(p: Problem, s: State, working: np.ndarray, penalty: np.ndarray,
             s.coefficients[len(p.chosen) + c] += change
             for i in range(n):
                 residual[i] += p.basis[c, i] * s.variance[i] * change
-        if worst <= 2 * penalty[2]:  # These were the violations before the sweep, which has since cut them.
+        # These were the violations before the sweep, which has since cut them.
+        if worst <= 2 * penalty[2] and sweep >= fewest_sweeps:
             return
 
 
 @step
 def _solve_working_set(p: Problem, s: State, working: np.ndarray, l1: float, l2: float, tolerance: float) -> bool:
     penalty, n = np.array([l1, l2, tolerance]), len(s.residual)
-    for _ in range(_MOST_STEPS):
+    for number in range(_MOST_STEPS):
         worst = 0.0
         for j in working:
             worst = max(worst, _violation(s.coefficients[j], s.gradient[j], l1, l2))
@@ -211,7 +261,7 @@ def _solve_working_set(p: Problem, s: State, working: np.ndarray, l1: float, l2:
             s.residual.copy(),
         )
         penalty[2] = max(tolerance, worst / 30)
-        _newton_step(p, s, working, penalty, modelled)
+        _newton_step(p, s, working, penalty, modelled, _SWEEPS_PER_LEAP * (number >= _QUICK_STEPS))
         for _ in range(30):
             _evaluate(p, s, working)
             excess = 0.0

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from genorisk import parallel
+from genorisk.errors import InputError
 from genorisk.fitting import lasso_kernel
 from genorisk.fitting.candidates import Models, Path, Stretch, Stretches
 from genorisk.fitting.training_sets import Columns, TrainingSets
@@ -51,7 +52,10 @@ class PathSolver:
         coefficients = np.empty((len(lambdas), len(self.state.coefficients)))
         scores = np.empty((len(lambdas), len(self.state.score)), np.float32)
         if not lasso_kernel.follow_path(self._problem, self.state, penalties, self._tolerance, coefficients, scores):
-            raise ArithmeticError(f"The lasso did not converge between λ = {lambdas[0]:.3g} and {lambdas[-1]:.3g}.")
+            raise InputError(
+                f"The lasso did not converge between λ = {lambdas[0]:.3g} and {lambdas[-1]:.3g}. Thin out variants "
+                "that are nearly copies of one another with --exclude, or use --method enet."
+            )
         standardised, steps = np.hsplit(coefficients, [len(self.columns.rows)])
         unpenalised = self._null.fit.weights + self._unit * steps @ self._null.rotation.T
         weights = standardised * (self._scales * PER_ALLELE)

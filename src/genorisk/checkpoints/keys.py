@@ -21,8 +21,8 @@ def digest(parts: Iterable[Any]) -> str:
         if isinstance(part, np.ndarray):
             hasher.update(part.tobytes())
             part = (part.dtype.str, part.shape)
-        elif isinstance(part, Options):  # Each job of a scheduler may have its own scratch folder.
-            part = part.recorded() | {"scratch": None}
+        elif isinstance(part, Options):
+            part = part.recorded()
         hasher.update(f"{part!r}\n".encode())
     return hasher.hexdigest()[:32]
 

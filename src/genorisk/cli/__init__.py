@@ -4,6 +4,8 @@ import gc
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import NoReturn
 
 import genorisk
@@ -12,13 +14,26 @@ from genorisk.cli.parser import COMMANDS, parse
 from genorisk.errors import InputError
 
 
+@contextmanager
+def _announcing() -> Iterator[None]:
+    """Print what the library logs on its way, such as the memory that it expects to need."""
+    logger, handler = logging.getLogger("genorisk"), logging.StreamHandler(sys.stdout)
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
 def run(arguments: list[str]) -> int:
     """Carry out a command line, and return its exit status."""
     try:
         given = vars(parse(arguments))
         name = given.pop("command")
         inputs = [given.pop(positional) for positional in COMMANDS[name].inputs]
-        result = getattr(genorisk, name)(*inputs, **given)
+        with nullcontext() if given["quiet"] else _announcing():
+            result = getattr(genorisk, name)(*inputs, **given)
     except InputError as error:
         print(f"genorisk: error: {error}", file=sys.stderr)
         return 2

@@ -17,7 +17,7 @@ from genorisk.fitting.tuner import stack, tune
 from genorisk.options.fitting import STABILITY_METHODS, ModelOptions
 
 OWN_CANDIDATES = 100  # For selection among folds, unless `--top` says otherwise.
-_MOST_PEOPLE_FOR_LASSO = 50_000  # Past this, auto's genome-wide lasso would need gigabytes a thread.
+MOST_PEOPLE_FOR_LASSO = 50_000  # Past this, auto's genome-wide lasso would need gigabytes a thread.
 
 
 def method_name(options: ModelOptions) -> str:
@@ -106,7 +106,7 @@ def _automatic(sets: TrainingSets) -> Tuning:
     members, widest = {"pre-selected lasso": tunings[0].best}, tunings[0].leaders[-1]
     # While the widest pre-selection is mostly unused, its lasso is the genome-wide one in all but name.
     crowded = len(widest.final.rows) > widest.settings["top"] / 5 and len(genome().rows) > widest.settings["top"]
-    if crowded and len(sets.people) <= _MOST_PEOPLE_FOR_LASSO:
+    if crowded and len(sets.people) <= MOST_PEOPLE_FOR_LASSO:
         tunings.append(genome_wide("lasso"))
         members["genome-wide lasso"] = tunings[-1].best
     elif widest is not tunings[0].best:

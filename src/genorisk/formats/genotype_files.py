@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from genorisk import parallel
 from genorisk.errors import InputError, examples
 from genorisk.formats import plink
 from genorisk.formats.arrays import from_arrays
@@ -79,6 +80,7 @@ def open_genotypes(
     if genotypes is None:
         genotypes = _decoded(opened, selection, False, options, ledger)
     assert genotypes
+    parallel.plan(genotypes.n_people, genotypes.n_variants, 2 if genotypes.has_dosages else 0.25)
     if options.min_info is not None and genotypes.poorly_imputed is None:
         ledger.caution("--min-info has no effect: these genotypes carry no imputation quality.")
     return genotypes
@@ -178,7 +180,7 @@ def _start(part: Genotypes) -> tuple[str, int]:
 def _open_one(path: Path, options: Reading, ledger: Ledger) -> Genotypes | Encoded:
     if isinstance(path, Held):
         return path.content if isinstance(path.content, Genotypes) else from_arrays(path.content)
-    files = _files(path)
+    files = _files(path.absolute() if parallel.on_cluster() else path)  # Workers have other working folders.
     main, needed = files[0], [file for file in files if file.suffix != ".sample"]
     if absent := [file for file in needed if not file.is_file()]:
         kinds = ", a ".join(file.suffix for file in needed)

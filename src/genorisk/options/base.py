@@ -54,7 +54,7 @@ class Options:
 
     def recorded(self) -> dict[str, Any]:
         """The options that can affect a result, with files by name alone: no folder is disclosed."""
-        running = {item.name for item in fields(Reporting)}
+        running = {"scratch", *(item.name for item in fields(Reporting))}
         return {name: _plain(value) for name, value in vars(self).items() if name not in running}
 
     def arguments(self) -> list[str]:

@@ -27,7 +27,9 @@ class Reading(Options):
 
     min_info: float | None = option(None, share, "R2", "Leave out variants of lower imputation quality.")
     sample: Path | None = option(None, path, "FILE", "The .sample file of a BGEN, if it has another name.")
-    scratch: Path | None = option(None, path, "DIR", "Where decoded genotypes are kept meanwhile. Default: $TMPDIR.")
+    scratch: Path | None = option(
+        None, path, "DIR", "Where decoded genotypes are kept meanwhile. Default: $TMPDIR; with --cluster, here."
+    )
 
     def recorded(self) -> dict[str, Any]:
         return {name: value for name, value in super().recorded().items() if name != "scratch"}

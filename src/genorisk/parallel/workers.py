@@ -37,6 +37,7 @@ class _Workers:
     pool: ThreadPoolExecutor | None = None
     cluster: "Cluster | None" = None
     bars: Any = None
+    nested: bool = False
     stack: ExitStack = field(default_factory=ExitStack)
 
     def start(self, threads: int) -> None:
@@ -59,7 +60,7 @@ def running(
     appetite: Appetite | None = None,
 ) -> Iterator[None]:
     """Start threads, progress bars on a terminal, and the connection to a `cluster`: an address or a `Client`."""
-    workers = _Workers(memory=memory or available_memory(), appetite=appetite)
+    workers = _Workers(memory=memory or available_memory(), appetite=appetite, nested=_workers.get() is not _SERIAL)
     with workers.stack as stack:
         stack.enter_context(threadpool_limits(1, user_api="blas"))
         if cluster is not None:
@@ -85,7 +86,7 @@ def plan(n_people: int, n_variants: int, bytes_per_call: float, scratch: str = "
     check_fit(need.on(1), workers.memory, f"With {n_people:,} people and {n_variants:,} variants, this")
     if (fitting := int((workers.memory - need.shared) // need.per_thread)) < workers.threads:
         workers.start(fitting)
-    if workers.need is _UNPLANNED:
+    if workers.need is _UNPLANNED and not workers.nested:
         logging.getLogger("genorisk").info(
             f"This needs up to about {size_text(min(need.on(workers.threads), workers.memory))} of memory, on "
             f"{workers.threads} thread{'s' * (workers.threads > 1)}, and {scratch}."

@@ -37,7 +37,7 @@ class DemoResult(TrainResult):
 def demo(*, out: PathLike = "genorisk-demo", **options: Any) -> DemoResult:
     """Simulate a cohort with relatives and two ancestries, train, score newcomers, and validate on another chip."""
     chosen, final = Running.of(options), as_out(out) or Path()
-    shared: dict[str, Any] = {"threads": chosen.threads, "memory": chosen.memory, "quiet": chosen.quiet}
+    shared: dict[str, Any] = vars(chosen) | {"force": False}
     with folder_job(final, [], chosen) as folder:
         assert folder is not None
         data, run, simulation = folder / "data", folder / "run", _POPULATION | shared

@@ -16,6 +16,7 @@ from genorisk.formats.outputs import checkpoint_folder, new_files, new_folder
 from genorisk.genotypes import Genotypes
 from genorisk.options.base import Running
 from genorisk.options.held import Held
+from genorisk.workflows.appetites import appetite_of
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[Any] | Genotypes
@@ -46,7 +47,7 @@ def as_out(out: PathLike | None) -> Path | None:
 def running(options: Running) -> Iterator[None]:
     """Start the threads. A full disk or a forbidden folder is the user's to mend, so it is an `InputError`."""
     try:
-        with parallel.running(options.threads, options.memory, options.quiet):
+        with parallel.running(options.threads, options.memory, options.quiet, options.cluster, appetite_of(options)):
             yield
     except OSError as error:
         cause = f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")

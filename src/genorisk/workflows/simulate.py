@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from genorisk import parallel
 from genorisk.errors import InputError
 from genorisk.formats import plink, vcf_out
 from genorisk.formats.outputs import starts_with
@@ -52,6 +53,7 @@ def simulate(*, out: PathLike, **options: Any) -> SimulateResult:
         return starts_with(paths[5], "FID\tIID\tgenetic_value\t")
 
     with file_job(paths, [], chosen, simulated) as files:
+        parallel.plan(chosen.people or chosen.cases + chosen.controls, chosen.variants, 1)
         disease = Disease.of(chosen)
         people, variants = recruit(disease).with_columns(pl.col("status") + 1), make_variants(chosen)
         typed = on_chip(chosen)

@@ -1,0 +1,54 @@
+"""The memory that each kind of job needs, in bytes. Sizes are those of its arrays, checked against real peaks."""
+
+from functools import partial
+
+from genorisk.options.base import Running
+from genorisk.options.cohort import CohortOptions
+from genorisk.options.comparison import CompareOptions
+from genorisk.options.external import ValidateOptions
+from genorisk.options.fitting import ModelOptions
+from genorisk.parallel import Appetite, Need
+
+_LIBRARIES = 190e6
+_CALLS_PER_BLOCK = 2**25
+_LASSO_CANDIDATES_PER_PERSON = 0.4
+
+
+def appetite_of(options: Running) -> Appetite:
+    return partial(_need, options)
+
+
+def _need(options: Running, people: int, variants: int, bytes_per_call: float) -> Need:
+    block = min(people * variants, _CALLS_PER_BLOCK)
+    shared, per_thread = _LIBRARIES + 600 * variants + 500 * people, 8e6 + block * (1 + 2 * bytes_per_call)
+    if isinstance(options, CohortOptions) and options.relatives != "ignore":
+        # Bit planes of the screen, and the one pair in a few thousand that passes it.
+        shared += people * min(variants, 4096) * 0.75 + 0.01 * people**2
+    if isinstance(options, ValidateOptions):  # Both cohorts, to look for overlap.
+        shared += people * min(variants, 30_000) / 4
+    if isinstance(options, ModelOptions):
+        return _fitting(options, people, variants, shared, per_thread + people * min(variants, 4096) / 4)
+    return Need(shared, per_thread)
+
+
+def _fitting(options: ModelOptions, people: int, variants: int, shared: float, per_thread: float) -> Need:
+    from genorisk.fitting.recipe import MOST_PEOPLE_FOR_LASSO, method_name, scan_size
+    from genorisk.studies.contest import plan
+
+    recipes = list(plan(options).values()) if isinstance(options, CompareOptions) else [options]
+    names, sets, size = set(map(method_name, recipes)), options.folds + 1, min(max(map(scan_size, recipes)), variants)
+    # Folds' leading variants overlap, and are held once, at a byte a call. Filled ones differ between folds.
+    shared += people * (min(2.5 * size, variants) + sets * size * (options.fill == "window"))
+    shared += sets * (10 * variants + 300 * people * len(recipes) ** 0.5)
+    if names & {"auto", "bayes"} or "all" in options.top:
+        shared += variants * (300 + 25 * sets)
+    largest = 0.0
+    if names & {"glm", "filtered-glm", "stepwise-aic", "stepwise-bic"} or options.select:
+        per_thread += 40 * people * min(size, max(options.top_up or 0, 100, *_sizes(options)), 500)
+    if "all" in options.top or ("auto" in names and people <= MOST_PEOPLE_FOR_LASSO):
+        largest = people * min(variants, _LASSO_CANDIDATES_PER_PERSON * people)
+    return Need(shared, per_thread, largest)
+
+
+def _sizes(options: ModelOptions) -> list[int]:
+    return [size for size in options.top if isinstance(size, int)]

@@ -28,7 +28,7 @@ class Reading(Options):
     min_info: float | None = option(None, share, "R2", "Leave out variants of lower imputation quality.")
     sample: Path | None = option(None, path, "FILE", "The .sample file of a BGEN, if it has another name.")
     scratch: Path | None = option(
-        None, path, "DIR", "Where decoded genotypes are kept meanwhile. Default: $TMPDIR; with --cluster, here."
+        None, path, "DIR", "Where decoded genotypes go. Default: $TMPDIR, or with --cluster the working folder."
     )
 
     def recorded(self) -> dict[str, Any]:

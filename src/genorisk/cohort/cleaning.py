@@ -6,8 +6,11 @@ import numpy as np
 
 from genorisk.cohort.cohort import Cohort
 from genorisk.cohort.kinship import DUPLICATE, Kinship, connected, find_relatives
+from genorisk.cohort.pedigrees import MOST_IN_ONE_FAMILY, bridging_people, largest_family
 from genorisk.cohort.sample_qc import SampleQuality, drop_poorly_called, measure_people
-from genorisk.options.cohort import Quality
+from genorisk.cohort.x_chromosome import with_inferred_sex
+from genorisk.errors import InputError
+from genorisk.options.cohort import QcOptions, Quality
 
 
 @dataclass(frozen=True)
@@ -34,19 +37,46 @@ def clean_people(cohort: Cohort, options: Quality, held_out: np.ndarray | None =
     else:
         kinship = find_relatives(cohort, cohort.included & ~held_out, options)
         _describe(cohort, kinship)
-        known = np.c_[np.arange(len(cohort.families)), cohort.families]
-        cohort = replace(
-            cohort,
-            included=_drop_duplicates(cohort, kinship, quality, held_out),
-            families=connected(len(cohort.families), np.vstack([known, kinship.pairs])),
-        )
+        cohort = replace(cohort, included=_drop_duplicates(cohort, kinship, quality, held_out))
+        cohort = _with_families(cohort, kinship.pairs, held_out, options)
     mismatched = (quality.sex_mismatch(cohort.genotypes.people["sex"].to_numpy()) & cohort.included).sum()
     if mismatched:
         cohort.ledger.caution(
             f"The X chromosome contradicts the stated sex of {mismatched:,} people, which suggests sample mix-ups. "
             "The keep list that qc writes leaves them out."
         )
-    return Cleaned(cohort, measured, quality, kinship)
+    return Cleaned(with_inferred_sex(cohort, quality), measured, quality, kinship)
+
+
+def _with_families(cohort: Cohort, pairs: np.ndarray, held_out: np.ndarray, options: Quality) -> Cohort:
+    """Relatives join the known families, after any pedigree that is too large to split has been cut."""
+    included, size = cohort.included, len(cohort.included)
+    among_included = pairs[included[pairs].all(axis=1)]
+    bridging = bridging_people(among_included, included, cohort.id_rank, held_out)
+    # qc and scan split nothing, so there the cut only decides whose genotypes the components come from.
+    splits = not isinstance(options, QcOptions)
+    if splits and bridging.sum() > options.max_loss * included.sum():
+        largest = largest_family(size, among_included)
+        if largest > MOST_IN_ONE_FAMILY * included.sum():
+            raise InputError(
+                f"{largest:,} of {included.sum():,} people form one pedigree of close relatives. Keeping relatives on "
+                f"one side of every split means leaving out the {bridging.sum():,} who link its branches. Accept that "
+                f"loss with --max-loss {np.ceil(100 * bridging.sum() / included.sum()) / 100:g}."
+            )
+        bridging[:] = False
+    if bridging.any():
+        pairs = among_included[~bridging[among_included].any(axis=1)]
+        if splits:
+            reason = "links the branches of a pedigree that is too large for one side of a split"
+            included = cohort.ledger.drop(included, bridging, cohort.status, reason)
+        else:
+            # Each joins the family of one relative, and so is not taken for unrelated.
+            links = np.vstack([among_included, among_included[:, ::-1]])
+            links = links[bridging[links[:, 0]]]
+            links = links[np.lexsort((cohort.id_rank[links[:, 1]], bridging[links[:, 1]]))]
+            pairs = np.vstack([pairs, links[np.unique(links[:, 0], return_index=True)[1]]])
+    known = np.c_[np.arange(size), cohort.families]
+    return replace(cohort, included=included, families=connected(size, np.vstack([known, pairs])))
 
 
 def _drop_duplicates(cohort: Cohort, kinship: Kinship, quality: SampleQuality, held_out: np.ndarray) -> np.ndarray:

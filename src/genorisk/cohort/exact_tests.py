@@ -10,7 +10,7 @@ import numpy as np
 
 from genorisk.jit import kernel, step
 
-PASSED, MISSING_CALLS, RARE, HARDY_WEINBERG, MISSING_BY_STATUS = range(5)
+PASSED, MISSING_CALLS, RARE, HARDY_WEINBERG, MISSING_BY_STATUS, HETEROZYGOUS_MALES = range(6)
 _TIE = 1 + 1e-9
 _NEGLIGIBLE = 1e-17
 

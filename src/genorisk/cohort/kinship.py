@@ -52,9 +52,7 @@ def find_relatives(cohort: Cohort, reference: np.ndarray, options: Quality) -> K
         for degree in degrees:
             related = kinship > THRESHOLDS[degree]
             clear = THRESHOLDS[degree] > 10 * noise
-            if not _chains(candidates[related], len(people), clear) and (
-                clear or not _is_tail(kinship, degree, len(people))
-            ):
+            if clear or not _is_background(candidates[related], kinship, degree, len(people)):
                 return Kinship(degree, candidates[related], kinship[related], len(rows), noise)
     return Kinship(None, nothing.pairs, nothing.kinship, len(rows), noise)
 
@@ -112,13 +110,13 @@ def _stands_out(degree: int, centre: float, noise: float, n_people: int) -> bool
     return chance * n_people * (n_people - 1) / 2 <= tolerated
 
 
-def _chains(pairs: np.ndarray, n_people: int, clear: bool) -> bool:
-    """Whether the pairs link up into a group too large to be a family, or to be kept on one side."""
-    largest = np.bincount(connected(pairs.max(initial=0) + 1, pairs)).max()
-    return bool(largest > max(20, n_people * (0.3 if clear else 0.02)))
+def _is_background(pairs: np.ndarray, kinship: np.ndarray, degree: int, n_people: int) -> bool:
+    """Whether a degree's pairs crowd its threshold, as the tail of the background does, and not its true value.
 
-
-def _is_tail(kinship: np.ndarray, degree: int, n_people: int) -> bool:
-    """Whether a degree's pairs crowd its threshold, as the tail of the background does, and not its true value."""
+    Chance pairs also chain into one large group. So does a pedigree, so that only lowers the bar.
+    """
     ratios = kinship[(kinship > THRESHOLDS[degree]) & (kinship < 2 * THRESHOLDS[degree])] / THRESHOLDS[degree]
+    chained = np.bincount(connected(pairs.max(initial=0) + 1, pairs)).max() > max(20, 0.02 * n_people)
+    if chained and (degree == DUPLICATE or (ratios < 1.2).sum() > 0.4 * len(ratios)):
+        return True
     return degree != DUPLICATE and bool((ratios < 1.1).sum() > max(10, 0.01 * n_people, 0.4 * len(ratios)))

@@ -68,15 +68,17 @@ def find_spectrum(matrix: Standardised, pcs: int | str, seed: int) -> Spectrum:
     places = evenly_spaced(np.arange(len(matrix.people)), _NOISE_PEOPLE)
     halves = matrix.relationships(places)
     unlinked = matrix.genotypes.variants["chrom"].gather(matrix.rows).n_unique() >= _FEWEST_CHROMOSOMES
+    found: list[Spectrum] = []
     for wanted in (pcs,) if isinstance(pcs, int) else _SEARCHES:
         values, vectors, loadings = matrix.leading(wanted, seed)
         n_real, mean, sd = _structure(halves, values, vectors[places], len(vectors), unlinked)
+        found.append(Spectrum(values, loadings, n_real, mean, sd, n_real == len(values) - 1))
         # Where the halves cannot tell a smooth run from LD, only a gap at its end can.
         reach = n_real if unlinked or wanted > FIRST_SEARCH else (values > _noise_edge(mean, sd)).sum()
         # Lanczos underestimates close eigenvalues beyond its block's width, which can look like their end.
         if reach < (KRYLOV_WIDTH if wanted == FIRST_SEARCH else wanted) or len(values) <= wanted:
             break
-    return Spectrum(values, loadings, n_real, mean, sd, n_real == len(values) - 1)
+    return max(found, key=lambda spectrum: (spectrum.n_real, not spectrum.capped))
 
 
 def _noise_edge(mean: float, sd: float) -> float:
@@ -117,7 +119,8 @@ def _structure(
     if (
         unlinked
         and len(run) >= KRYLOV_WIDTH // 2
-        and _shared_by(halves, vectors[:, :n_real]) * n_people**2 > (_spikes(run, mean, noise) ** 2).sum() / 2
+        and _shared_by(halves, vectors[:, :n_real]) * n_people**2
+        > (_spikes(run[:FIRST_SEARCH], mean, noise) ** 2).sum() / 2
     ):
         sd = noise
         for _ in range(5):  # Each spike that is taken out of the trace lowers the edge.

@@ -6,7 +6,15 @@ import numpy as np
 
 from genorisk.cohort import exact_tests
 from genorisk.cohort.cohort import Cohort
-from genorisk.cohort.exact_tests import HARDY_WEINBERG, MISSING_BY_STATUS, MISSING_CALLS, PASSED, RARE
+from genorisk.cohort.exact_tests import (
+    HARDY_WEINBERG,
+    HETEROZYGOUS_MALES,
+    MISSING_BY_STATUS,
+    MISSING_CALLS,
+    PASSED,
+    RARE,
+)
+from genorisk.cohort.x_chromosome import heterozygous_in_males, may_be_pseudoautosomal, sex_of
 from genorisk.genotypes import Block, Groups
 from genorisk.genotypes.levels import hard_calls
 from genorisk.options.cohort import Quality
@@ -16,12 +24,14 @@ REASONS = {
     RARE: "too rare",
     MISSING_BY_STATUS: "missingness differs between cases and controls",
     HARDY_WEINBERG: "out of Hardy-Weinberg equilibrium",
+    HETEROZYGOUS_MALES: "on X and heterozygous in males",
 }
+_CALLS_AT_ONCE = 2_000_000
 
 
 def count_reasons(reasons: np.ndarray) -> dict[str, int]:
     tally = np.bincount(reasons, minlength=len(REASONS) + 1)
-    return {text: int(tally[code]) for code, text in REASONS.items()}
+    return {text: int(tally[code]) for code, text in REASONS.items() if tally[code] or code != HETEROZYGOUS_MALES}
 
 
 class VariantFilter:
@@ -32,11 +42,14 @@ class VariantFilter:
     ) -> None:
         members = np.zeros((len(sets), cohort.genotypes.n_people), bool)
         members[:, people] = sets
-        case, female = cohort.status == 1, cohort.genotypes.people["sex"].to_numpy() == 2
+        sex = sex_of(cohort.genotypes)
+        case, female = cohort.status == 1, sex == 2
         self._by_status = Groups(np.stack([members & ~case, members & case], axis=1).reshape(2 * len(sets), -1))
         self._controls_of_sets = Groups(members & ~case)
         self._female_controls = Groups(members & ~case & female)
         self._on_x = cohort.genotypes.on("X")
+        self._by_sex = Groups(np.vstack([members & (sex == 1), members & female])) if self._on_x.any() else None
+        self._near_ends = may_be_pseudoautosomal(cohort.genotypes.variants["pos"].to_numpy())
         self._limits = np.array([options.geno, options.maf, options.hwe, options.test_missing])
         self._log_factorial = exact_tests.log_factorials(cohort.genotypes.n_people)
         self._hwe = options.hwe
@@ -58,14 +71,27 @@ class VariantFilter:
         reasons = np.empty(counts.shape[:2], np.uint8)
         exact_tests.apply_filters(counts, diploid, self._limits, self._log_factorial, reasons)
         doubtful = np.flatnonzero((reasons == HARDY_WEINBERG).any(axis=1))
-        if self._ancestry.shape[1] and len(doubtful):
-            calls = hard_calls(block.take_variants(doubtful).levels(self._controls))
-            critical = NormalDist().inv_cdf(self._hwe / 2) ** 2
-            for s, members in enumerate(self._control_sets):
-                tested = (calls[:, members] < 3) & (self._female[members] | ~self._on_x[rows[doubtful], None])
-                explained = _disequilibrium(calls[:, members], tested, self._ancestry[members]) < critical
-                reasons[doubtful[explained & (reasons[doubtful, s] == HARDY_WEINBERG)], s] = PASSED
+        if self._ancestry.shape[1]:
+            step = max(1, _CALLS_AT_ONCE // max(len(self._controls), 1))
+            for start in range(0, len(doubtful), step):
+                some = doubtful[start : start + step]
+                explained = self._explained_by_ancestry(block.take_variants(some), rows[some])
+                reasons[some] = np.where(explained & (reasons[some] == HARDY_WEINBERG), PASSED, reasons[some])
+        on_x = np.flatnonzero(self._on_x[rows])
+        if self._by_sex and len(on_x):
+            males, females = np.split(block.take_variants(on_x).certain_calls().counts(self._by_sex), 2, axis=1)
+            failing = heterozygous_in_males(males, females, self._near_ends[rows[on_x], None])
+            reasons[on_x] = np.where(failing & (reasons[on_x] == PASSED), HETEROZYGOUS_MALES, reasons[on_x])
         return reasons
+
+    def _explained_by_ancestry(self, block: Block, rows: np.ndarray) -> np.ndarray:
+        """Boolean (variants, sets): in Hardy-Weinberg equilibrium once ancestry is allowed for."""
+        calls, critical = hard_calls(block.levels(self._controls)), NormalDist().inv_cdf(self._hwe / 2) ** 2
+        explained = np.empty((len(rows), len(self._control_sets)), bool)
+        for s, members in enumerate(self._control_sets):
+            tested = (calls[:, members] < 3) & (self._female[members] | ~self._on_x[rows, None])
+            explained[:, s] = _disequilibrium(calls[:, members], tested, self._ancestry[members]) < critical
+        return explained
 
     def p_values(self, counts: np.ndarray, diploid: np.ndarray) -> np.ndarray:
         """(variants, 2), in the last set: pooled Hardy-Weinberg, and missingness by status."""

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from genorisk.metrics.discrimination import delong
+from genorisk.metrics.discrimination import auc_influence, delong
+from genorisk.metrics.families import within_status
 from genorisk.metrics.predictions import ADJUSTED_BASELINE, ADJUSTED_MODEL, Predictions
 from genorisk.regression import expit, fit_logistic, log_likelihoods, logit
 
@@ -27,10 +28,21 @@ def _symmetric(name: str, estimate: float, half_width: float, low: float = -np.i
     return figure(name, estimate, max(estimate - half_width, low), min(estimate + half_width, high))
 
 
-def total_error(values: np.ndarray, status: np.ndarray) -> float:
+def total_error(values: np.ndarray, predictions: Predictions) -> float:
     """The standard error of a sum, when the numbers of cases and controls were fixed by design."""
+    status = predictions.status
     groups = (values[status == 0], values[status == 1])
-    return sqrt(sum(len(group) * group.var(ddof=1) for group in groups if len(group) > 1))
+    plain = sqrt(sum(len(group) * group.var(ddof=1) for group in groups if len(group) > 1))
+    return plain * float(predictions.families.widening(within_status(values, status)))
+
+
+def _auc_widening(predictions: Predictions, first: int, second: int | None = None) -> float:
+    """The factor that relatives put on DeLong's error, of one AUC or of a difference (Obuchowski, 1997)."""
+    if not predictions.families.any_related:
+        return 1.0
+    status, log_odds, fold = predictions.status, predictions.log_odds, predictions.fold
+    other = 0 if second is None else auc_influence(status, log_odds[second], fold)
+    return float(predictions.families.widening(auc_influence(status, log_odds[first], fold) - other))
 
 
 def accuracy(predictions: Predictions, which: int) -> Figures:
@@ -39,22 +51,24 @@ def accuracy(predictions: Predictions, which: int) -> Figures:
     n, cases = len(status), int(status.sum())
     areas, covariance = delong(status, log_odds, predictions.fold)
     logliks, squared_errors = log_likelihoods(status, log_odds), (status - expit(log_odds)) ** 2
-    loglik_width = z * total_error(logliks, status)
+    loglik_width = z * total_error(logliks, predictions)
     null = log_likelihoods(status, logit(cases / n)).sum()
     r2 = np.expm1(2 * (null - logliks.sum() - np.array([0, -loglik_width, loglik_width])).clip(max=n) / n) / np.expm1(
         2 * null / n
     )
-    slope = fit_logistic(np.c_[predictions.fold_intercepts(), log_odds], status)
-    level = fit_logistic(np.ones((n, 1)), status, offset=log_odds)
+    families, line, constant = predictions.families, np.c_[predictions.fold_intercepts(), log_odds], np.ones((n, 1))
+    slope, level = fit_logistic(line, status), fit_logistic(constant, status, offset=log_odds)
     return {
         "n": n,
         "cases": cases,
         "controls": n - cases,
-        **_symmetric("auc", areas[0], z * sqrt(covariance[0, 0]), 0, 1),
+        **_symmetric("auc", areas[0], z * sqrt(covariance[0, 0]) * _auc_widening(predictions, which), 0, 1),
         **_symmetric("loglik", logliks.sum(), loglik_width, high=0),
-        **_symmetric("brier", squared_errors.mean(), z * total_error(squared_errors, status) / n, 0, 1),
-        **_symmetric("calibration_intercept", level.weights[0], z * level.errors[0]),
-        **_symmetric("calibration_slope", slope.weights[-1], z * slope.errors[-1]),
+        **_symmetric("brier", squared_errors.mean(), z * total_error(squared_errors, predictions) / n, 0, 1),
+        **_symmetric(
+            "calibration_intercept", level.weights[0], z * families.errors(level, constant, status, log_odds)[0]
+        ),
+        **_symmetric("calibration_slope", slope.weights[-1], z * families.errors(slope, line, status)[-1]),
         **figure("nagelkerke_r2", *r2),
     }
 
@@ -64,8 +78,9 @@ def difference(predictions: Predictions, first: int, second: int) -> Figures:
     status, log_odds, scale = predictions.status, predictions.log_odds[[first, second]], sqrt(predictions.inflation)
     areas, covariance = delong(status, log_odds, predictions.fold)
     area, area_error = areas[0] - areas[1], sqrt(max(covariance[0, 0] + covariance[1, 1] - 2 * covariance[0, 1], 0))
+    area_error *= _auc_widening(predictions, first, second)
     gains = np.subtract(*log_likelihoods(status, log_odds))
-    gain_error = total_error(gains, status)
+    gain_error = total_error(gains, predictions)
     return {
         **_symmetric("auc", area, predictions.z * area_error),
         "auc_p": two_sided_p(area, area_error * scale),
@@ -78,8 +93,9 @@ def genetic_gain(predictions: Predictions, prevalence: float | None) -> Figures:
     """What the score adds to covariates, design variables and ancestry."""
     status, score, z = predictions.status, predictions.score, predictions.z
     design = adjusting_design(predictions)
-    fit = fit_logistic(np.c_[design, score / max(score.std(), 1e-300)], status)
-    effect, error = fit.weights[-1], fit.errors[-1]
+    columns = np.c_[design, score / max(score.std(), 1e-300)]
+    fit = fit_logistic(columns, status)
+    effect, error = fit.weights[-1], predictions.families.errors(fit, columns, status)[-1]
     return {
         **difference(predictions, ADJUSTED_MODEL, ADJUSTED_BASELINE),
         **figure("odds_ratio_per_sd", *np.exp(effect + z * error * np.array([0, -1, 1]))),
@@ -101,6 +117,8 @@ def _liability_r2(predictions: Predictions, design: np.ndarray, prevalence: floa
         return figure("liability_r2", 0, 0, 0)
     correlation = np.clip(np.corrcoef(status, score)[0, 1], -0.999999, 0.999999)
     width = predictions.z / sqrt(max(len(status) - design.shape[1] - 2, 1))
+    x, y = score / score.std(), status / max(status.std(), 1e-300)
+    width *= float(predictions.families.widening(x * y - correlation * (x**2 + y**2) / 2))
     # A score that points the wrong way explains nothing.
     observed = np.maximum(np.tanh(np.arctanh(correlation) + np.array([0, -width, width])), 0) ** 2
     unexplained = status.var() / predictions.status.var()

@@ -31,10 +31,14 @@ def calibration_curve(predictions: Predictions, which: int) -> pl.DataFrame:
     fewer = min(status.sum(), len(status) - status.sum())
     knots = np.unique(np.quantile(log_odds, np.linspace(0.05, 0.95, 4 if fewer >= 100 else 3 if fewer >= 30 else 2)))
     knots = knots if len(knots) > 1 else np.array([low, high])
-    fit = fit_logistic(natural_spline(log_odds, knots), status)
+    spline = natural_spline(log_odds, knots)
+    fit = fit_logistic(spline, status)
     grid = np.linspace(low, high, 41)
     basis = natural_spline(grid, knots)
-    centre, width = basis @ fit.weights, predictions.z * np.sqrt(np.abs(((basis @ fit.covariance) * basis).sum(axis=1)))
+    centre, width = (
+        basis @ fit.weights,
+        predictions.z * predictions.families.errors(fit, spline, status, contrasts=basis),
+    )
     return pl.DataFrame(
         {
             "predicted": expit(grid),
@@ -58,9 +62,11 @@ def quantile_odds_ratios(predictions: Predictions) -> pl.DataFrame:
     upper = np.cumsum(sizes) / len(score)
     others = np.flatnonzero(np.arange(len(sizes)) != np.searchsorted(upper, 0.5))
     design = adjusting_design(predictions)
-    fit = fit_logistic(np.c_[design, group[:, None] == others], status)
+    columns = np.c_[design, group[:, None] == others]
+    fit = fit_logistic(columns, status)
+    errors = predictions.families.errors(fit, columns, status)
     effect, width = np.zeros((2, len(sizes)))
-    effect[others], width[others] = fit.weights[design.shape[1] :], predictions.z * fit.errors[design.shape[1] :]
+    effect[others], width[others] = fit.weights[design.shape[1] :], predictions.z * errors[design.shape[1] :]
     table = pl.DataFrame(
         {
             "from_percentile": 100 * (upper - sizes / len(score)),
@@ -75,13 +81,13 @@ def quantile_odds_ratios(predictions: Predictions) -> pl.DataFrame:
     return table.filter(pl.col("n") >= 5, len(sizes) > 1).fill_nan(None)
 
 
-def _wilson(share: np.ndarray, n: float, z: float) -> tuple[np.ndarray, np.ndarray]:
+def _wilson(share: np.ndarray, n: np.ndarray, z: float) -> tuple[np.ndarray, np.ndarray]:
     centre, width = share + z**2 / (2 * n), z * np.sqrt(np.maximum(share * (1 - share), 0) / n + z**2 / (4 * n**2))
     return (centre - width) / (1 + z**2 / n), (centre + width) / (1 + z**2 / n)
 
 
 def _predictive_value(
-    prior: float, true: np.ndarray, false: np.ndarray, sizes: list[float], z: float
+    prior: float, true: np.ndarray, false: np.ndarray, sizes: list[np.ndarray], z: float
 ) -> list[np.ndarray]:
     """Bayes' rule on the two rates, with an interval from their log ratio (Mercaldo et al., 2007)."""
     total = prior * true + (1 - prior) * false
@@ -92,6 +98,19 @@ def _predictive_value(
     return [value, np.minimum(expit(centre - width), value), np.maximum(expit(centre + width), value)]
 
 
+def _positive_rates(
+    predictions: Predictions, weights: np.ndarray, positive: np.ndarray
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """The share of cases and of controls who are `positive`, and how many independent people each is worth."""
+    rates, sizes = [], []
+    for members in (predictions.status == 1, predictions.status == 0):
+        own, families = weights[members], predictions.take(members).families
+        rates.append(np.average(positive[:, members], axis=1, weights=own))
+        widening = families.widening(own * (positive[:, members] - rates[-1][:, None]))
+        sizes.append(own.sum() ** 2 / (own**2).sum() / widening**2)
+    return rates, sizes
+
+
 def threshold_table(predictions: Predictions, weights: np.ndarray, thresholds: np.ndarray) -> pl.DataFrame:
     """Calling people at or above each threshold positive, in the population that `weights` rebuild.
 
@@ -99,13 +118,10 @@ def threshold_table(predictions: Predictions, weights: np.ndarray, thresholds: n
     """
     status, z = predictions.status, predictions.z
     prevalence = np.average(status, weights=weights)
-    sizes = [weights[status == s].sum() ** 2 / (weights[status == s] ** 2).sum() for s in (1, 0)]
     odds, parts = thresholds / (1 - thresholds), []
     for name, which in _BOTH.items():
         risk = expit(predictions.log_odds[which]) if predictions.risk is None else predictions.risk[which]
-        true, false = (
-            np.average(risk[status == s] >= thresholds[:, None], axis=1, weights=weights[status == s]) for s in (1, 0)
-        )
+        (true, false), sizes = _positive_rates(predictions, weights, risk >= thresholds[:, None])
         benefit = prevalence * true - (1 - prevalence) * false * odds
         spread = (
             prevalence**2 * true * (1 - true) / sizes[0]

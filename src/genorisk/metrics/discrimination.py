@@ -32,6 +32,18 @@ def delong(status: np.ndarray, values: np.ndarray, fold: np.ndarray | None = Non
     return (areas / total, covariance / total**2) if total else (areas * np.nan, covariance * np.nan)
 
 
+def auc_influence(status: np.ndarray, values: np.ndarray, fold: np.ndarray) -> np.ndarray:
+    """Each person's part in the error of the AUC that `delong` gives, up to a constant."""
+    influence = np.zeros(len(status))
+    for k in np.unique(fold):
+        cases, controls = (fold == k) & (status == 1), (fold == k) & (status == 0)
+        if min(cases.sum(), controls.sum()) >= 2:
+            for own, others, sign in ((cases, controls, 1), (controls, cases, -1)):
+                placements = _placements(values[own], values[others])
+                influence[own] = sign * (placements - placements.mean()) * others.sum() / (fold == k).sum()
+    return influence
+
+
 def auc(status: np.ndarray, values: np.ndarray) -> float:
     return float(_placements(values[status == 1], values[status == 0]).mean())
 

@@ -12,6 +12,7 @@ from genorisk.model import Prevalence, level_codes, levels_of
 from genorisk.regression import expit, logit
 
 FEWEST_PER_CLASS = 5
+FEWEST_IN_LEVEL = 5  # Results do not name a smaller level, since it could point to a person.
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,13 @@ def evaluate(predictions: Predictions, weights: np.ndarray) -> Evaluation:
 
 
 def evaluate_groups(predictions: Predictions, weights: np.ndarray, groups: pl.Series) -> dict[str, Evaluation | None]:
-    """The same within each level; None for one with too few cases or controls."""
+    """The same within each level; None for one with too few cases or controls. The smallest are left out."""
     levels = levels_of(groups)
     codes, results = level_codes(groups, levels), {}
     for code, level in enumerate(levels):
         inside = codes == code
+        if inside.sum() < FEWEST_IN_LEVEL:
+            continue
         enough = np.bincount(predictions.status[inside], minlength=2).min() >= FEWEST_PER_CLASS
         results[level] = evaluate(predictions.take(inside), weights[inside]) if enough else None
     return results

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
 from typing import Self
 
 import numpy as np
+
+from genorisk.metrics.families import Families
 
 MODEL, BASELINE, ADJUSTED_MODEL, ADJUSTED_BASELINE = range(4)
 Z95 = NormalDist().inv_cdf(0.975)
@@ -17,6 +20,7 @@ class Predictions:
         design variables too.
     fold: which model made the prediction; all 0 for one untouched test set.
     risk: (2, people), absolute risk under the model and the baseline, if a prevalence was given.
+    family: one number for people who are related; None if nobody is.
     """
 
     people: np.ndarray
@@ -35,11 +39,19 @@ class Predictions:
         )
         risks = [part.risk for part in folds if part.risk is not None]
         fold = np.repeat(np.arange(len(folds)), [len(part.people) for part in folds])
-        return cls(people, status, score, log_odds, fold, np.hstack(risks) if risks else None)
+        families = [part.family for part in folds if part.family is not None]
+        return cls(
+            people, status, score, log_odds, fold, *(np.hstack(parts) if parts else None for parts in (risks, families))
+        )
 
     def take(self, chosen: np.ndarray) -> Self:
         arrays = (values[..., chosen] for values in (self.people, self.status, self.score, self.log_odds, self.fold))
-        return type(self)(*arrays, None if self.risk is None else self.risk[:, chosen])  # type: ignore[call-arg]
+        optional = (None if values is None else values[..., chosen] for values in (self.risk, self.family))
+        return type(self)(*arrays, *optional)
+
+    @cached_property
+    def families(self) -> Families:
+        return Families(np.arange(len(self.status)) if self.family is None else self.family)
 
     @property
     def inflation(self) -> float:

@@ -10,6 +10,8 @@ from matplotlib.ticker import MaxNLocator
 
 from genorisk.cohort.ancestry import Ancestry
 from genorisk.cohort.cleaning import Cleaned
+from genorisk.cohort.x_chromosome import MALE_HETEROZYGOSITY
+from genorisk.metrics import Predictions
 from genorisk.options.cohort import CohortOptions
 from genorisk.report.document import BLUE, GREY, Figure, Part, Table, Text
 from genorisk.report.wording import Figures, p_value, plural
@@ -151,8 +153,13 @@ def variant_methods(options: CohortOptions, ancestry: Figures) -> str:
     return (
         f"more than {100 * options.geno:g}% of calls missing, a minor allele frequency below {options.maf:g}, "
         f"missingness that differed by status (Fisher's exact p < {options.test_missing:g}), or departure from "
-        f"Hardy-Weinberg equilibrium in controls (p < {options.hwe:g}{allowing})"
+        f"Hardy-Weinberg equilibrium in controls (p < {options.hwe:g}{allowing}); and X variants outside "
+        f"the pseudoautosomal regions, for heterozygous calls in clearly more than {MALE_HETEROZYGOSITY:.0%} of males"
     )
+
+
+def related_methods(predictions: Predictions) -> str:
+    return "All standard errors were clustered by family. " * predictions.families.any_related
 
 
 def adjusted_for(options: CohortOptions, ancestry: Figures) -> str:

@@ -166,10 +166,7 @@ def subgroup_parts(column: str, groups: Mapping[str, Evaluation | None]) -> list
     judged = {name: result for name, result in groups.items() if result}
     parts: list[Part] = []
     if len(judged) < len(groups):
-        few = len(groups) - len(judged)
-        parts.append(
-            Text(f"{few:,} levels of {column} have fewer than {FEWEST_PER_CLASS} cases or controls, and are not shown.")
-        )
+        parts.append(Text(f"Levels of {column} with fewer than {FEWEST_PER_CLASS} cases or controls are not shown."))
     if not judged:
         return parts
     shown = [

@@ -3,7 +3,7 @@
 from genorisk.fitting.fit import Fit
 from genorisk.fitting.methods import METHODS
 from genorisk.fitting.recipe import has_shortlist, method_of, scan_size
-from genorisk.report.cohort_parts import adjusted_for, quality_methods, variant_methods
+from genorisk.report.cohort_parts import adjusted_for, quality_methods, related_methods, variant_methods
 from genorisk.studies.training import TrainingStudy
 
 
@@ -22,7 +22,8 @@ def training_methods(study: TrainingStudy) -> list[str]:
         f"dropped for {variant_methods(options, ancestry)}. {_recipe(study.fit, adjusted)} "
         + f"Unpenalised in every fit: {adjusted}. "
         * bool(adjusted)
-        + f"Genotypes were coded 0, 1 or 2 (0 or 2 for X in males), and missing calls took {fill}. Settings were "
+        + f"Genotypes were coded 0, 1 or 2 (on X, males as 0 or 2, and a stray heterozygous call as 1), and "
+        f"missing calls took {fill}. Settings were "
         "chosen by "
         + "cross-validated log-likelihood"
         + f", among models of at most {options.max_variants} variants" * bool(options.max_variants)
@@ -96,6 +97,7 @@ def _evaluation(study: TrainingStudy) -> str:
             "AUCs were computed within folds and averaged. Their DeLong variances, and those of the other measures, "
             "were multiplied by 1 + K/(K − 1) because K folds share training people (Nadeau and Bengio). "
         )
+    text += related_methods(study.tested or study.out_of_fold)
     text += "Calibration curves are natural cubic splines of the predicted log-odds. "
     if study.options.prevalence is not None:
         text += (

@@ -50,6 +50,8 @@ def _given(ancestry: Figures, has_covariates: bool) -> str:
 
 def gain_sentence(metrics: Figures, has_covariates: bool) -> str:
     gain, given = metrics["gain"], _given(metrics["ancestry"], has_covariates)
+    if metrics["ancestry"]["design_determines_status"]:
+        return "The genetic effect cannot be estimated, because the --adjust variables determine status."
     added = f"{with_interval(gain, 'auc', '+.3f', '95% CI ')} to the AUC{given}"
     if gain["odds_ratio_per_sd"] is None:
         return "No detectable genetic signal: no variant improved prediction in cross-validation."

@@ -48,6 +48,9 @@ class Comparison:
         error = np.sqrt(
             n * np.maximum(np.diag(covariance)[first] + np.diag(covariance)[second] - 2 * covariance[first, second], 0)
         )
+        if (families := self.tested[0].families).any_related:
+            centred = logliks - logliks.mean(axis=1, keepdims=True)
+            error *= [families.widening(centred[a] - centred[b]) for a, b in zip(first, second, strict=True)]
         gap, names = totals[first] - totals[second], pl.Series([entry.name for entry in self.entries])
         p = np.where(error > 1e-5, 2 * stdtr(n - 1, -np.abs(gap) / np.maximum(error, 1e-5)), np.nan)
         return pl.DataFrame(

@@ -9,7 +9,9 @@ import polars as pl
 
 from genorisk.cohort import Cohort
 from genorisk.cohort.ancestry import FEWEST_FOUNDERS, FEWEST_VARIANTS, Ancestry
+from genorisk.cohort.x_chromosome import sex_of
 from genorisk.fitting.design import Design
+from genorisk.metrics.evaluation import FEWEST_IN_LEVEL, FEWEST_PER_CLASS
 from genorisk.model import level_codes, levels_of
 from genorisk.regression import expit, fit_logistic
 
@@ -19,7 +21,10 @@ _FEWEST_IN_BIN = 3
 
 
 def characteristics(cohort: Cohort, groups: Mapping[str, np.ndarray], columns: Sequence[str]) -> pl.DataFrame:
-    """A paper's "Table 1": cases and controls of each group of people, side by side."""
+    """A paper's "Table 1": cases and controls of each group of people, side by side.
+
+    Levels so small that they could point to a person are pooled, or withheld if still too few.
+    """
     cells = {
         f"{name} {label}".strip().capitalize(): people[cohort.status[people] == status]
         for name, people in groups.items()
@@ -31,8 +36,12 @@ def characteristics(cohort: Cohort, groups: Mapping[str, np.ndarray], columns: S
         if values.dtype == pl.String:
             levels = levels_of(values[np.concatenate(list(groups.values()))])
             codes = level_codes(values, levels)
-            for code, level in enumerate(levels):
-                inside = [codes[people] == code for people in cells.values()]
+            sizes = np.bincount(codes[np.concatenate(list(groups.values()))] + 1, minlength=len(levels) + 1)[1:]
+            shown = {level: [code] for code, level in enumerate(levels) if sizes[code] >= FEWEST_IN_LEVEL}
+            if sizes[sizes < FEWEST_IN_LEVEL].sum() >= FEWEST_IN_LEVEL:
+                shown[f"levels of fewer than {FEWEST_IN_LEVEL}"] = np.flatnonzero(sizes < FEWEST_IN_LEVEL).tolist()
+            for level, pooled in shown.items():
+                inside = [np.isin(codes[people], pooled) for people in cells.values()]
                 rows.append([f"{values.name}: {level}", *(f"{part.sum():,} ({part.mean():.0%})" for part in inside)])
         else:
             parts = [values.to_numpy()[people] for people in cells.values()]
@@ -66,6 +75,11 @@ def confounding(
                 f"{result['case_shares'][0]:.0%} to {result['case_shares'][1]:.0%} (p {_p_text(result['p'])}). "
                 "Models and scans adjust for it, and do not count it as genetic risk."
             )
+    if determined := _determines(design.matrix[people, design.n_predictors : first_component], cohort.status[people]):
+        ledger.caution(
+            "The --adjust variables determine status, so the genetic effect cannot be estimated: nothing tells it "
+            "apart from them. That takes cases and controls who share a batch or site."
+        )
     if design.faint.shape[1]:
         ledger.caution(
             f"Cases and controls differ along principal components that are too faint to tell from noise (p "
@@ -83,6 +97,7 @@ def confounding(
         "unmeasured_r2": _unmeasured_r2(ancestry, design, people, cohort.status),
         "by_ancestry": by_ancestry,
         "by_design": by_design,
+        "design_determines_status": determined,
     }
 
 
@@ -113,6 +128,37 @@ def with_ancestry_doubt(figures: dict[str, Any], balance: dict[str, Any]) -> dic
     return figures | {"gain": gain | {"may_be_ancestry": doubt}}
 
 
+def caution_about_sex(cohort: Cohort, people: np.ndarray, design: Design, chromosomes: pl.Series) -> None:
+    """`chromosomes` are those of a score's variants. Any on X can carry a trace of sex."""
+    if not (on_x := chromosomes.is_in(["X", "XY"]).sum()):
+        return
+    sex = sex_of(cohort.genotypes)[people]
+    known = np.isin(sex, (1, 2))
+    if known.mean() < 0.5:
+        cohort.ledger.caution(
+            f"The score has {on_x:,} X variants, but most people's sex is unknown. Faulty calls in males cannot be "
+            "found, and would predict sex. State sex in the .fam or .psam, or --exclude X."
+        )
+        return
+    male, status, matrix = sex[known] == 1, cohort.status[people[known]], design.matrix[people[known]]
+    balance = _imbalance(male[:, None].astype(float), status)
+    unmodelled = (male - matrix @ np.linalg.lstsq(matrix, male)[0]).var() > 0.2 * male.var()
+    if balance and balance["imbalanced"] and unmodelled:
+        cohort.ledger.caution(
+            f"{male[status == 1].mean():.0%} of cases and {male[status == 0].mean():.0%} of controls are male, and "
+            f"the score has {on_x:,} X variants, which can stand in for sex. Name sex in --covariates or --adjust."
+        )
+
+
+def note_small_levels(cohort: Cohort, by: str, people: np.ndarray, subgroups: Mapping[str, object]) -> None:
+    judged = [level for level, result in subgroups.items() if result]
+    if unjudged := (level_codes(cohort.table[by][people], judged) < 0).sum():
+        cohort.ledger.note(
+            f"{unjudged:,} tested people are in no subgroup of {by}: they have no value, or their level has fewer "
+            f"than {FEWEST_PER_CLASS} cases or controls."
+        )
+
+
 def _p_text(p: float) -> str:
     return "< 1e-300" if p < 1e-300 else f"= {p:.2g}"
 
@@ -129,6 +175,16 @@ def _imbalance(columns: np.ndarray, status: np.ndarray) -> dict[str, Any] | None
     p = float(chdtrc(max(full.used.sum() - 1, 1), max(2 * (full.loglik - null.loglik), 0)))
     shares = np.quantile(expit(design @ full.weights), [0.01, 0.99]).tolist()
     return {"case_shares": shares, "p": p, "imbalanced": p < _IMBALANCE_P}
+
+
+def _determines(columns: np.ndarray, status: np.ndarray) -> bool:
+    """Whether the columns separate cases from controls, so that no case has a control like it."""
+    columns, status = columns[status >= 0], status[status >= 0]
+    if not columns.size or np.ptp(status) == 0:
+        return False
+    design = np.c_[np.ones(len(status)), columns]
+    log_odds = design @ fit_logistic(design, status).weights
+    return bool(log_odds[status == 1].min() > log_odds[status == 0].max() + 1e-6)
 
 
 def ancestry_map(components: np.ndarray, status: np.ndarray) -> pl.DataFrame:

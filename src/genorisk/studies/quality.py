@@ -9,7 +9,7 @@ import polars as pl
 
 from genorisk.cohort.ancestry import Ancestry, find_ancestry
 from genorisk.cohort.cleaning import Cleaned
-from genorisk.cohort.kinship import DEGREE_NAMES
+from genorisk.cohort.kinship import DEGREE_NAMES, connected
 from genorisk.cohort.sample_qc import HETEROZYGOSITY_SDS
 from genorisk.cohort.variant_qc import REASONS, VariantFilter, count_reasons
 from genorisk.fitting.design import Design
@@ -35,6 +35,8 @@ class QualityStudy:
     def people(self) -> pl.DataFrame:
         """A row for everyone who was measured."""
         cohort, quality = self.cleaned.cohort, self.cleaned.quality
+        links = [np.c_[np.arange(len(self.kept)), cohort.families]]
+        links += [self.cleaned.kinship.pairs] if self.cleaned.kinship else []
         components = {f"PC{i + 1}": column for i, column in enumerate(self.ancestry.components.T)}
         table = cohort.genotypes.people.select(FID="fid", IID="iid", sex="sex").with_columns(
             status=pl.Series(cohort.status).replace(-1, None),
@@ -43,7 +45,7 @@ class QualityStudy:
             inbreeding=quality.inbreeding,
             x_inbreeding=quality.x_inbreeding,
             **self.flags,
-            family=pl.Series(cohort.families).rank("dense"),
+            family=pl.Series(connected(len(self.kept), np.vstack(links))).rank("dense"),
             **components,
         )
         return table.filter(self.cleaned.measured).fill_nan(None)

@@ -17,18 +17,26 @@ from genorisk.metrics import Predictions
 from genorisk.metrics.accuracy import Figures, accuracy
 from genorisk.metrics.curves import calibration_curve
 from genorisk.metrics.discrimination import auc
-from genorisk.metrics.evaluation import Evaluation, evaluate, evaluate_groups, headline_figures, population_weights
+from genorisk.metrics.evaluation import (
+    FEWEST_IN_LEVEL,
+    Evaluation,
+    evaluate,
+    evaluate_groups,
+    headline_figures,
+    population_weights,
+)
 from genorisk.metrics.predictions import ADJUSTED_MODEL, BASELINE, MODEL
 from genorisk.model import PublishedScore, RiskModel
 from genorisk.options.training import TrainOptions
 from genorisk.regression import expit, log_likelihoods
-from genorisk.studies.description import confounding, with_ancestry_doubt
+from genorisk.studies.description import caution_about_sex, confounding, note_small_levels, with_ancestry_doubt
 from genorisk.studies.holdout import hold_out, outer_splits
 from genorisk.studies.provenance import cohort_account, versions
 from genorisk.studies.published import with_published
 from genorisk.transfer.sites import mark_pairwise
 
 _TOO_WIDE = 0.1  # A 95% interval for the AUC that is wider than this concludes little.
+_FEW_FAMILIES = 10
 _TESTED = ("test", "baseline", "versus_baseline", "gain", "adjusted", "adjusted_baseline")
 
 
@@ -162,6 +170,8 @@ class TrainingStudy:
         if self.tested is None:
             return {}
         parts = {name: self.tested.take(self.tested.fold == k) for k, name in enumerate(self.fold_names)}
+        if isinstance(self.options.outer_folds, str):
+            parts = {name: part for name, part in parts.items() if len(part.people) >= FEWEST_IN_LEVEL}
         return {name: accuracy(part, MODEL) if np.ptp(part.status) else None for name, part in parts.items()}
 
 
@@ -199,12 +209,17 @@ def check_options(options: TrainOptions) -> None:
     chosen = [name for name in ("test_fraction", "test_ids", "outer_folds") if getattr(options, name) is not None]
     if len(chosen) > 1:
         raise InputError("Give only one of --test-fraction, --test-ids and --outer-folds.")
+    if options.by and options.test_fraction == 0:
+        raise InputError("--by judges test people, and --test-fraction 0 leaves none. Use --outer-folds, or drop --by.")
     if isinstance(options.prevalence, dict) and not options.strata:
         raise InputError("A prevalence for each level needs --strata COLUMN to say what they are levels of.")
 
 
 def _add_cautions(study: TrainingStudy) -> None:
     ledger, sets, test = study.cohort.ledger, study.fit.sets, study.test_figures["test"]
+    caution_about_sex(study.cohort, sets.people, sets.design, study.saved.model.variants["chrom"])
+    if study.options.by and study.tested:
+        note_small_levels(study.cohort, study.options.by, study.tested.people, study.subgroups)
     outliers = study.cleaned.quality.heterozygosity_outliers(sets.people, sets.ancestry.components[sets.people]).sum()
     if outliers:
         ledger.note(
@@ -217,6 +232,8 @@ def _add_cautions(study: TrainingStudy) -> None:
             f"The test set ({test['cases']:,} cases, {test['controls']:,} controls) is too small to conclude much "
             "from. --outer-folds 5 tests on everyone."
         )
+    if study.tested and (families := study.tested.families).any_related and families.effective_number < _FEW_FAMILIES:
+        ledger.caution("The test people come from very few families or groups, so the intervals are wide.")
     if study.saved is not study.fit:
         ledger.caution(
             "The saved model was refitted on everyone (--refit). The test figures are those of the model fitted "

@@ -15,7 +15,7 @@ from genorisk.metrics.evaluation import Evaluation, evaluate, evaluate_groups, p
 from genorisk.metrics.predictions import ADJUSTED_BASELINE, ADJUSTED_MODEL, BASELINE, MODEL
 from genorisk.model import PublishedScore, RiskModel, RiskScale, level_codes
 from genorisk.regression import expit, fit_logistic, logit
-from genorisk.studies.description import with_ancestry_doubt
+from genorisk.studies.description import caution_about_sex, note_small_levels, with_ancestry_doubt
 from genorisk.studies.provenance import cohort_account
 from genorisk.studies.validation_cohort import ExternalCohort
 from genorisk.studies.validation_contrast import ancestry_contrast, provenance_of_score, with_frequencies
@@ -166,6 +166,7 @@ def validate_scorer(scorer: RiskModel | PublishedScore, external: ExternalCohort
     tested = Predictions(people, status, score, log_odds, np.zeros(len(people), int), None, cohort.families[people])
     study = Validation(scorer, external, cohort, scored, draws, tested, adjusted)
     study = replace(study, tested=replace(tested, risk=_risks(study)))
+    caution_about_sex(cohort, people, design, scorer.variants["chrom"])
     _add_cautions(study)
     return study
 
@@ -208,6 +209,8 @@ def _risks(study: Validation) -> np.ndarray | None:
 
 def _add_cautions(study: Validation) -> None:
     ledger, external = study.cohort.ledger, study.external
+    if external.options.by:
+        note_small_levels(study.cohort, external.options.by, external.people, study.subgroups)
     controls, cases = np.bincount(external.status)
     if min(cases, controls) < _FEW_PER_CLASS:
         ledger.caution(f"This cohort ({cases:,} cases, {controls:,} controls) is too small to conclude much from.")

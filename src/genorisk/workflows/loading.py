@@ -40,7 +40,11 @@ def load_cohort(
     included = chosen_people(genotypes, options, status, ledger)
     columns = {name: tables.column(name).within(included) for name in names}
     labelled = {*options.categorical, *needed, *optional, options.groups} - (set(modelled) - set(options.categorical))
-    table = pl.DataFrame([_values(columns[name], name in labelled, options, ledger) for name in names])
+    named = {*needed, *optional}
+    table = pl.DataFrame([_values(columns[name], name in labelled, name in named, options, ledger) for name in names])
+    for name in optional:
+        if table[name].dtype != pl.String:
+            raise InputError(f"{name} is a number in the model, so --by cannot use it. Give --by a column of groups.")
     if supervised:
         if tables.pheno:
             included = ledger.drop(included, ~tables.pheno.present, status, f"not in {tables.pheno.table.path.name}")
@@ -119,10 +123,13 @@ def _check_classes(status: np.ndarray, trait: str) -> None:
         )
 
 
-def _values(column: Column, as_labels: bool, options: CohortOptions, ledger: Ledger) -> pl.Series:
+def _values(column: Column, as_labels: bool, named: bool, options: CohortOptions, ledger: Ledger) -> pl.Series:
     """Numbers or categories. Two-valued numbers become categories, so that another coding is noticed later."""
     name, values = column.text.name, column.labels()
     if name not in (*options.covariates, *options.adjust):
+        # Families may be many, and no result names them.
+        if named:
+            _count_levels(column, values)
         return values
     if minus_nines := column.text.str.contains(r"^-9([.,]0*)?$").sum():
         ledger.note(f"-9 in {name} was read as missing, as in PLINK ({minus_nines:,} people).")
@@ -132,15 +139,20 @@ def _values(column: Column, as_labels: bool, options: CohortOptions, ledger: Led
         codes = name in options.adjust and len(distinct) <= _MOST_DESIGN_CODES
         if not (distinct == distinct.round()).all() or (len(distinct) != 2 and not codes):
             return numbers
+    ledger.note(f"{name} is a category with {_count_levels(column, values)} levels.")
+    return values
+
+
+def _count_levels(column: Column, values: pl.Series) -> int:
     levels = levels_of(values)
     if len(levels) > min(MOST_LEVELS, max(2, values.count() // 3)):
+        kind = "" if column.is_numeric() else " that are not numbers"
         raise InputError(
-            f"{name} in {column.file} has {len(levels):,} different values that are not numbers, such as "
+            f"{column.text.name} in {column.file} has {len(levels):,} different values{kind}, such as "
             f"{examples(levels)}. That is too many for a category (the limit is {MOST_LEVELS}, and a third of the "
             "people)."
         )
-    ledger.note(f"{name} is a category with {len(levels)} levels.")
-    return values
+    return len(levels)
 
 
 def _known_families(groups: pl.Series) -> np.ndarray:

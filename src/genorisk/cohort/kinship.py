@@ -17,6 +17,7 @@ _CONFIRM_VARIANTS = 50_000
 _SCREEN_VARIANTS = 4096
 _BACKGROUND_PEOPLE = 128
 _SEGMENTS = 20
+_FEWEST_CHROMOSOMES = 4
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,11 @@ def find_relatives(cohort: Cohort, reference: np.ndarray, options: Quality) -> K
     if degrees:
         candidates = people[screen(genotypes, screen_rows, people, THRESHOLDS[degrees[0]] - 4 * screen_error)]
         kinship = estimate(pair_counts(genotypes, rows, candidates).sum(axis=0))
+        narrow = genotypes.variants["chrom"].gather(rows).n_unique() < _FEWEST_CHROMOSOMES
         for degree in degrees:
             related = kinship > THRESHOLDS[degree]
             clear = THRESHOLDS[degree] > 10 * noise
-            if clear or not _is_background(candidates[related], kinship, degree, len(people)):
+            if clear or not _is_background(candidates[related], kinship, degree, len(people), narrow):
                 return Kinship(degree, candidates[related], kinship[related], len(rows), noise)
     return Kinship(None, nothing.pairs, nothing.kinship, len(rows), noise)
 
@@ -110,13 +112,14 @@ def _stands_out(degree: int, centre: float, noise: float, n_people: int) -> bool
     return chance * n_people * (n_people - 1) / 2 <= tolerated
 
 
-def _is_background(pairs: np.ndarray, kinship: np.ndarray, degree: int, n_people: int) -> bool:
+def _is_background(pairs: np.ndarray, kinship: np.ndarray, degree: int, n_people: int, narrow: bool) -> bool:
     """Whether a degree's pairs crowd its threshold, as the tail of the background does, and not its true value.
 
-    Chance pairs also chain into one large group. So does a pedigree, so that only lowers the bar.
+    Chance pairs also chain into one large group. So does a pedigree, so that only lowers the bar, unless
+    the variants are `narrow`: on a few chromosomes, one shared haplotype makes strangers look like siblings.
     """
     ratios = kinship[(kinship > THRESHOLDS[degree]) & (kinship < 2 * THRESHOLDS[degree])] / THRESHOLDS[degree]
     chained = np.bincount(connected(pairs.max(initial=0) + 1, pairs)).max() > max(20, 0.02 * n_people)
-    if chained and (degree == DUPLICATE or (ratios < 1.2).sum() > 0.4 * len(ratios)):
+    if chained and (narrow or degree == DUPLICATE or (ratios < 1.2).sum() > 0.4 * len(ratios)):
         return True
     return degree != DUPLICATE and bool((ratios < 1.1).sum() > max(10, 0.01 * n_people, 0.4 * len(ratios)))

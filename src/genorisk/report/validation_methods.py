@@ -54,11 +54,8 @@ def _evaluation(study: Validation) -> str:
             "Recalibration is a logistic regression on the model's log-odds. The saved model has the line from "
             f"everyone; its figures come from {folds} folds, each judged by the line from the others. "
         )
-    return (
-        text
-        + related_methods(study.tested)
-        + (
-            "AUCs and their paired differences have DeLong intervals. Figures of anything fitted out of fold were computed "
-            "within folds, with variances multiplied by 1 + K/(K − 1) for K folds (Nadeau and Bengio)."
-        )
+    text += (
+        "AUCs and their paired differences have DeLong intervals. Figures of anything fitted out of fold were computed "
+        "within folds, with variances multiplied by 1 + K/(K − 1) for K folds (Nadeau and Bengio). "
     )
+    return (text + related_methods(study.tested)).strip()

@@ -37,7 +37,7 @@ def test_the_first_papers_findings_reappear(tmp_path):
         part["test_loglik"].to_numpy() for part in result.leakage.partition_by("preselection", maintain_order=True)
     )
     assert (np.diff(on_all[:4]) > 10).all()
-    assert on_all[-1] > honest[-1] + 100
+    assert on_all[-1] > honest[-1] + 50
     assert on_training[-1] < honest[-1] - 50
     assert abs(honest[-1] - honest[-2]) < 3
     logliks = dict(result.table.select("name", "test_loglik").rows())

@@ -189,7 +189,7 @@ def test_near_copies_and_separation_give_moderate_weights(tmp_path, method):
 
 def test_the_gene_score_is_clumped_marginal_odds_ratios(cohort):
     data = Plink.read(cohort.prefix)
-    data.bim[:, 3] = (1 + 1000 * np.arange(3000)).astype(str)
+    data.bim[:, 0], data.bim[:, 3] = "1", (1 + 1000 * np.arange(3000)).astype(str)
     prefix = replace(data, calls=np.where(data.calls == 3, 0, data.calls)).write(cohort.prefix.with_name("dense"))
     model = genorisk.train(prefix, method="clump-threshold", top=60, test_fraction=0, **BARE).model
     joined = model.variants.join(genorisk.scan(prefix, pcs=0, relatives="ignore").table, on="id")

@@ -54,6 +54,8 @@ def with_shortlists(cohort: Cohort, options: Shortlists, catalog: Catalog | None
 
 def _reported(cohort: Cohort, catalog: Catalog, what: str) -> np.ndarray:
     reported = catalog.variants()
+    if nameless := catalog.rows["snps"].str.strip_chars().is_in(["", "NR"]).sum():
+        cohort.ledger.note(f"Rows that name no SNP, or are cut short, were left out of the {what}: {nameless:,}.")
     placement = match_variants(reported.select(VARIANT_KEY), cohort.genotypes.variants).placement
     found = reported["snp"].gather(placement.source).n_unique()
     return _checked(

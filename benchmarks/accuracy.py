@@ -15,7 +15,7 @@ import genorisk
 from genorisk.metrics.discrimination import auc
 
 from bench_genome_wide import bigstatsr
-from harness import COVARIATES, THREADS, WORK, Workload
+from harness import COVARIATES, THREADS, WORK, Workload, heading, row
 
 N_TRAINING = 8000
 _CASE_CONTROL = "--cases 4200 --controls 9800"
@@ -89,11 +89,7 @@ def _r2(score: np.ndarray, truth: np.ndarray) -> float:
 
 
 def main(seeds: int, traits: list[str]) -> None:
-    print(
-        "| Trait | AUC: auto | bigstatsr | best other of ours | r²: auto | bigstatsr | auto's slope |\n"
-        + "|---" * 7
-        + "|"
-    )
+    heading("Trait", "AUC: auto", "bigstatsr", "best other of ours", "r²: auto", "bigstatsr", "auto's slope")
     for trait in traits:
         runs = defaultdict(list)
         for seed in range(1, seeds + 1):
@@ -110,7 +106,7 @@ def main(seeds: int, traits: list[str]) -> None:
             f"{theirs[1]:.3f}",
             f"{ours[2]:.2f}",
         ]
-        print("|", " | ".join([trait, *cells]), "|", flush=True)
+        row(trait, *cells)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from bench_core import SAME_WORK
-from harness import CROHN, THREADS, WORK, Timing, compare, genorisk, measure
+from harness import CROHN, THREADS, WORK, Timing, compare, genorisk, measure, row
 
 # Every other variant of crohn: 4,686 people and 200,000 variants, on all chromosomes.
 FORMATS = {
@@ -24,10 +24,12 @@ _EXPORTS = (["vcf", "bgz"], ["bcf"], ["bgen-1.2", "bits=8"])
 _CONVERT = """
 import sys
 from pathlib import Path
+from genorisk import parallel
 from genorisk.formats.genotype_files import open_genotypes
 from genorisk.ledger import Ledger
 from genorisk.options.cohort import QcOptions
-open_genotypes([Path(sys.argv[1])], Ledger(), QcOptions(threads=int(sys.argv[2])))
+with parallel.running(int(sys.argv[2])):
+    open_genotypes([Path(sys.argv[1])], Ledger(), QcOptions())
 """
 _LOAD = """
 import sys
@@ -35,6 +37,12 @@ from pathlib import Path
 from genorisk.formats.score_files import read_scores
 from genorisk.ledger import Ledger
 print(read_scores(Path(sys.argv[1]), Ledger())[0].n_variants)
+"""
+_LOAD_CATALOG = """
+import sys
+from pathlib import Path
+from genorisk.formats.catalog import Catalog
+print(len(Catalog.read(Path(sys.argv[1])).rows))
 """
 
 
@@ -90,7 +98,7 @@ def _peer(reading: list[str], *words: str) -> Timing:
 
 
 def _alone(job: str, ours: Timing, remark: str) -> None:
-    print(f"| {job} | | | {ours.seconds:.1f} s, {ours.gigabytes:.2f} GB | | {remark} |", flush=True)
+    row(job, "", "", f"{ours.seconds:.1f} s, {ours.gigabytes:.2f} GB", "", remark)
 
 
 def bench_predict_formats() -> None:
@@ -165,3 +173,21 @@ def bench_long_score() -> None:
         path.write_bytes(gzip.compress(b"#format_version=2.0\n" + table.write_csv(separator="\t").encode(), 1))
     ours = measure(sys.executable, "-c", _LOAD, path, repeats=3)
     _alone("Loading a gzipped PGS Catalog file", ours, f"{int(ours.output):,} rows")
+
+
+def bench_long_catalog() -> None:
+    """A made-up file with the columns and the size of the GWAS Catalog's full download."""
+    path, rows = WORK / "long-catalog.tsv", pl.int_range(1_000_000)
+    if not path.exists():
+        known = {
+            "DISEASE/TRAIT": pl.format("Measured trait number {}", rows % 5000),
+            "INITIAL SAMPLE SIZE": pl.lit("12,345 European ancestry cases, 67,890 European ancestry controls"),
+            "CHR_ID": 1 + rows % 22,
+            "CHR_POS": 1 + rows,
+            "SNPS": pl.format("rs{}", rows),
+        }
+        pl.select(**known, **{f"OTHER {k}": pl.format("some text {}", rows) for k in range(33)}).write_csv(
+            path, separator="\t"
+        )
+    ours = measure(sys.executable, "-c", _LOAD_CATALOG, path, repeats=3)
+    _alone("Loading a GWAS Catalog file", ours, f"{int(ours.output):,} rows, {path.stat().st_size / 1e9:.1f} GB")

@@ -6,9 +6,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 PEERS = Path(__file__).parent / "peers"
 WORK = Path(os.environ.get("GENORISK_BENCHMARK_DIR", Path(__file__).parent / "work"))
@@ -24,13 +28,27 @@ class Timing:
     output: str
 
 
-def measure(*words: object, repeats: int = 1) -> Timing:
-    """The median wall time of a command, and the peak memory of its largest process."""
-    seconds = []
+def _watch(pid: int, held: list[int]) -> None:
+    process = psutil.Process(pid)
+    while process.is_running():
+        with suppress(psutil.NoSuchProcess):
+            sizes = [member.memory_info() for member in (process, *process.children(recursive=True))]
+            held.append(sum(size.rss - size.shared for size in sizes))
+        time.sleep(0.03)
+
+
+def measure(*words: object, repeats: int = 1, unmapped: bool = False) -> Timing:
+    """The median wall time of a command, and the peak memory of its largest process.
+
+    With `unmapped`, memory is what all its processes hold apart from mapped files.
+    """
+    seconds, held = [], [0]
     for _ in range(repeats):
         with tempfile.TemporaryFile("w+") as log:
             start = time.perf_counter()
             process = subprocess.Popen([str(w) for w in words], stdout=log, stderr=log, env=_ENVIRONMENT, cwd=WORK)
+            if unmapped:
+                threading.Thread(target=_watch, args=(process.pid, held), daemon=True).start()
             _, status, usage = os.wait4(process.pid, 0)
             seconds.append(time.perf_counter() - start)
             process.returncode = status
@@ -38,7 +56,7 @@ def measure(*words: object, repeats: int = 1) -> Timing:
             output = log.read()
         if status:
             raise SystemExit(f"{shlex.join(map(str, words))} failed:\n{output}")
-    return Timing(statistics.median(seconds), usage.ru_maxrss / 1e6, output)
+    return Timing(statistics.median(seconds), max(held) / 1e9 if unmapped else usage.ru_maxrss * 1024 / 1e9, output)
 
 
 def genorisk(*words: object, repeats: int = 3) -> Timing:
@@ -51,7 +69,16 @@ def genorisk(*words: object, repeats: int = 3) -> Timing:
 def compare(job: str, peer: str, theirs: Timing, ours: Timing, remark: str = "") -> None:
     """Print a row of the table in docs/performance.md."""
     cells = [job, peer, *(f"{t.seconds:.3g} s" + f", {t.gigabytes:.2f} GB" * (t.gigabytes > 0) for t in (theirs, ours))]
-    print("|", " | ".join([*cells, f"{theirs.seconds / ours.seconds:.1f}x", remark]), "|", flush=True)
+    row(*cells, f"{theirs.seconds / ours.seconds:.1f}x", remark)
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*cells: str) -> None:
+    row(*cells)
+    print("|---" * len(cells) + "|")
 
 
 @dataclass(frozen=True)

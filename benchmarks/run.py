@@ -7,7 +7,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from harness import WORK
+from harness import WORK, heading
 
 
 def main(names: list[str]) -> None:
@@ -21,7 +21,7 @@ def main(names: list[str]) -> None:
     if set(names) - set(benchmarks):
         raise SystemExit(f"Choose among: {' '.join(benchmarks)}")
     WORK.mkdir(parents=True, exist_ok=True)
-    print("| Job | Peer | Peer's time, memory | genorisk's | Ratio | Result |\n|---|---|---|---|---|---|")
+    heading("Job", "Peer", "Peer's time, memory", "genorisk's", "Ratio", "Result")
     for name in names or benchmarks:
         benchmarks[name]()
 

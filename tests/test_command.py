@@ -23,7 +23,7 @@ def refused(command, tmp_path, *words):
     before = set(tmp_path.rglob("*"))
     status, printed = command(*words)
     assert status == 2
-    assert printed.count("\n") == 1
+    assert printed.split("scratch disk.\n")[-1].count("\n") == 1  # After any estimate of memory.
     assert set(tmp_path.rglob("*")) == before
     return printed
 

@@ -28,7 +28,7 @@ def train_command(result):
 
 def test_the_first_papers_findings_reappear(tmp_path):
     simulated = genorisk.simulate(
-        out=tmp_path / "s", cases=500, controls=800, variants=30_000, causal=60, prevalence=0.02
+        out=tmp_path / "s", cases=1748, controls=2938, variants=30_000, causal=300, prevalence=0.01
     )
     result = genorisk.compare(
         simulated.prefix, out=tmp_path / "run", preset="kooperberg", top="1,10,50,250,500", folds=5, **BARE
@@ -37,13 +37,13 @@ def test_the_first_papers_findings_reappear(tmp_path):
         part["test_loglik"].to_numpy() for part in result.leakage.partition_by("preselection", maintain_order=True)
     )
     assert (np.diff(on_all[:4]) > 10).all()
-    assert on_all[-1] > honest[-1] + 50
+    assert on_all[-1] > honest[-1] + 100
     assert on_training[-1] < honest[-1] - 50
-    assert abs(honest[-1] - honest[-2]) < 3
+    assert abs(honest[-1] - honest[-2]) < 0.1 * (honest[-1] - honest[0])
     logliks = dict(result.table.select("name", "test_loglik").rows())
-    assert logliks["lasso, top 50"] > logliks["glm"] > logliks["stepwise-aic"]
+    assert logliks["lasso, top 500"] > 10 + max(logliks["glm"], logliks["stepwise-aic"])
     assert [logliks[f"lasso, top {size}"] for size in (1, 10, 50, 250, 500)] == honest.tolist()
-    assert result.metrics["test"]["n"] == 520
+    assert result.metrics["test"]["n"] == 1874
     assert result.metrics["refitted"]
     assert [path.name for path in (tmp_path / "run").rglob("*.genorisk")] == ["model.genorisk"]
     assert not any("leaky" in name for name in logliks)

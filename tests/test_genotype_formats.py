@@ -124,7 +124,7 @@ def test_worker_processes_change_nothing_and_scratch_is_left_empty(folder, model
 @pytest.mark.parametrize("name", ["case.vcf.gz", "case.bcf", "case.bgen", "case.pgen"])
 def test_a_file_read_in_many_pieces_is_read_once(folder, name, monkeypatch):
     monkeypatch.setattr(conversion, "_WORTH_PROCESSES", np.inf)
-    monkeypatch.setattr(conversion, "_workers", lambda _: 8)
+    monkeypatch.setattr(conversion.parallel, "thread_count", lambda: 8)
     assert np.array_equal(np.nan_to_num(read_copies(folder / name)[1], nan=3), DATA.calls)
 
 
@@ -147,7 +147,7 @@ def test_one_indexed_chromosome_is_split_among_workers(tmp_path, monkeypatch):
     plain = write_vcf(
         tmp_path / "plain.vcf", "a", records, "##contig=<ID=7> ##FORMAT=<ID=GT,Number=1,Type=String,Description=GT>"
     )
-    monkeypatch.setattr(conversion, "_workers", lambda _: 4)
+    monkeypatch.setattr(conversion.parallel, "thread_count", lambda: 4)
     subprocess.run(["bcftools", "view", "-Oz", "-o", tmp_path / "a.vcf.gz", plain], check=True, capture_output=True)
     subprocess.run(["bcftools", "index", tmp_path / "a.vcf.gz"], check=True)
     genotypes, copies = read_copies(tmp_path / "a.vcf.gz")

@@ -11,10 +11,13 @@ from genorisk import InputError
 from genorisk.fitting import genome_wide
 from genorisk.fitting.genome import Genome
 from genorisk.fitting.gibbs_kernel import BLOCK, sample_chains
-from genorisk.fitting.training_sets import prepare_sets
+from genorisk.fitting.stepwise import select_stepwise
+from genorisk.fitting.training_sets import Columns, prepare_sets
 from genorisk.genotypes.window import expected_copies
 from genorisk.options.training import TrainOptions
-from genorisk.regression import expit, log_likelihoods
+from genorisk.regression import expit, fit_logistic, log_likelihoods
+from genorisk.selection.null_model import NullModel
+from genorisk.selection.preselect import moments
 from genorisk.workflows.loading import load_cohort
 
 from support import FROZEN, Plink, filled, independent_calls, read_tsv, reference_case
@@ -185,6 +188,17 @@ def test_near_copies_and_separation_give_moderate_weights(tmp_path, method):
     assert len({"v0", "v1"} & set(weights)) == 1
     assert 2 < weights["v2"] < 9
     assert "separate cases from controls" in result.summary()
+
+
+def test_backward_selection_from_a_separating_set_still_finds_the_signal():
+    random, rows = np.random.default_rng(0), np.arange(70)
+    calls, members = independent_calls(random, 70, 160), np.ones(160, bool)
+    status = (random.random(160) < expit(2.5 * (calls[:3].sum(axis=0) - calls[:3].sum(axis=0).mean()))).astype(float)
+    assert fit_logistic(np.c_[np.ones(160), calls.T], status).separated
+    levels, null = np.array([0, 127, 254], np.uint8)[calls], NullModel.of(np.ones((160, 1)), status, members)
+    columns = Columns(rows, levels, rows, *moments(levels, rows, members))
+    chosen = select_stepwise(columns, null, status, 2.0, "both, from all")
+    assert {0, 1, 2} <= set(chosen) and len(chosen) < 25
 
 
 def test_the_gene_score_is_clumped_marginal_odds_ratios(cohort):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-_SEPARATION_PRIOR_SD = 2.5  # Log-odds per two SD, or per unit of an indicator.
+SEPARATION_PRIOR_SD = 2.5  # Log-odds per two SD, or per unit of an indicator.
 _MOST_STEPS = 40
 
 
@@ -45,6 +45,11 @@ def independent_columns(design: np.ndarray, tolerance: float = 1e-10) -> np.ndar
             independent[j] = True
             remainder[j:, j:] -= np.outer(remainder[j:, j], remainder[j, j:] / remainder[j, j])
     return independent
+
+
+def running_off(log_odds: np.ndarray, largest_change: float) -> bool:
+    """The mark of separation: Newton's method is still in full stride where probabilities are already 0 or 1."""
+    return bool(largest_change > 0.5 and np.abs(log_odds).max() > 20)
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,7 @@ def fit_logistic(
     separated = solution is None
     if solution is None:
         indicator = ((design == design.min(axis=0)) | (design == design.max(axis=0))).all(axis=0)
-        ridge += (np.where(indicator, np.ptp(design, axis=0), 2 * design.std(axis=0)) / _SEPARATION_PRIOR_SD) ** 2
+        ridge += (np.where(indicator, np.ptp(design, axis=0), 2 * design.std(axis=0)) / SEPARATION_PRIOR_SD) ** 2
         ridge[0] += 1e-4 * (np.ptp(status) == 0)
         solution = _newton(columns, status, offset, ridge[used], np.zeros(used.sum()), False, bounded=True)
         assert solution is not None
@@ -133,8 +138,8 @@ def _newton(
         largest = np.abs(design @ change).max()
         if largest < 1e-6:
             return weights + change, covariance, loglik
-        if not (firth or bounded) and largest > 0.5 and np.abs(design @ weights).max() > 20:
-            return None  # Still in full stride where the probabilities are already 0 or 1.
+        if not (firth or bounded) and running_off(design @ weights, largest):
+            return None
         change *= min(1, 5 / largest)
         for _ in range(30):
             trial = evaluate(weights + change)

@@ -11,7 +11,7 @@ import numpy as np
 from genorisk.fitting.candidates import Models, Path, single
 from genorisk.fitting.glm import distinct, distinct_in_order, fit_subsets
 from genorisk.fitting.training_sets import Columns, TrainingSets
-from genorisk.regression import expit
+from genorisk.regression import SEPARATION_PRIOR_SD, expit, running_off
 from genorisk.selection.null_model import NullModel
 
 Direction = Literal["forward", "both, from none", "both, from all"]
@@ -19,12 +19,19 @@ Direction = Literal["forward", "both, from none", "both, from all"]
 _MOST_ITERATIONS = 30
 _CONVERGED = 1e-4
 _ROUNDING = 1e-3
+_FEW_ROWS = 5
+
+
+def _product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """`rows @ matrix`. BLAS copies the matrix before a matrix product, which few rows do not repay."""
+    return (rows[:, None] @ matrix)[:, 0] if len(rows) <= _FEW_ROWS else rows @ matrix
 
 
 class _Search:
     """The current model. Coefficients are steps from the null model: its basis first, then the variants.
 
     Controls' rows are negated, so that `coefficients @ x + offset` is the log-odds of one's own status.
+    `inverse` is that of the model's information, and `spill` regresses each column on the model's.
     """
 
     def __init__(self, columns: Columns, null: NullModel, status: np.ndarray) -> None:
@@ -33,44 +40,58 @@ class _Search:
         self.offset, size = (null.log_odds[null.members] * sign).astype(np.float32), len(self.x)
         self.ridge, self.pull = np.zeros((size, size)), np.r_[null.pull, np.zeros(size - self.k)]
         self.ridge[: self.k, : self.k] = null.ridge
-        self.inside, self.coefficients = np.arange(size) < self.k, np.zeros(size)
+        self.inside = np.arange(size) < self.k
+        self._restart()
+        self.total = self.remainder()
+
+    def _restart(self) -> None:
+        self.coefficients = np.zeros(len(self.x))
         (self.objective,), (self.gradient,) = self._evaluate(self.coefficients[None])
         self.refresh()
-        self.total = self.remainder()
 
     def refresh(self) -> None:
         fitted = expit((self.coefficients.astype(np.float32) @ self.x + self.offset).astype(float))
         scaled = self.x * np.sqrt(fitted * (1 - fitted)).astype(np.float32)
         self.information = (scaled @ scaled.T) + self.ridge + 1e-6 * np.eye(len(self.x))
-
-    def remainder(self) -> np.ndarray:
-        """Each column's information that the model does not explain. Also sets `inverse` and `spill`."""
         self.inverse, block = np.zeros_like(self.information), np.ix_(self.inside, self.inside)
         self.inverse[block] = np.linalg.inv(self.information[block])
         self.spill = self.information @ self.inverse
+
+    def remainder(self) -> np.ndarray:
+        """Each column's information that the model does not explain."""
         return np.diag(self.information) - (self.spill * self.information).sum(axis=1)
 
     def _evaluate(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        odds_against = np.exp(np.minimum(-(coefficients.astype(np.float32) @ self.x + self.offset), 80))
+        odds_against = np.exp(np.minimum(-(_product(coefficients.astype(np.float32), self.x) + self.offset), 80))
         total, shrinkage = 1 + odds_against, coefficients @ self.ridge
         penalty = ((shrinkage / 2 + self.pull) * coefficients).sum(axis=1)
-        return -np.log(total).sum(axis=1, dtype=float) - penalty, (
-            odds_against / total
-        ) @ self.x.T - shrinkage - self.pull
+        gradient = _product(odds_against / total, self.x.T) - shrinkage - self.pull
+        return -np.log(total).sum(axis=1, dtype=float) - penalty, gradient
 
     def include(self, variants: np.ndarray) -> None:
-        """Start from the fit of these."""
+        """Start from the fit of these. If they separate the classes, the search goes on under the usual prior."""
         self.inside[self.k :] = variants
+        if not self._converge(bounded=False):
+            precision = (2 / SEPARATION_PRIOR_SD) ** 2 * (self.x[self.k :] ** 2).mean(axis=1)
+            self.ridge[self.k :, self.k :] = np.diag(precision)
+            self._converge(bounded=True)
+
+    def _converge(self, bounded: bool) -> bool:
+        self._restart()
         for _ in range(_MOST_ITERATIONS):
-            self.refresh()
-            self.remainder()
             step = self.inverse @ self.gradient
             if step @ self.gradient < _CONVERGED:
-                return
+                return True
             trials = self.coefficients + np.outer([1, 0.5, 0.1], step)
             objective, gradient = self._evaluate(trials)
-            best = objective.argmax()
+            log_odds, change = np.array([self.coefficients, step], np.float32) @ self.x
+            if objective[best := objective.argmax()] < self.objective - _ROUNDING:
+                break
+            if not bounded and running_off(log_odds, np.abs(change).max()):
+                break
             self.objective, self.coefficients, self.gradient = objective[best], trials[best], gradient[best]
+            self.refresh()
+        return False
 
     def make_best(self, moves: np.ndarray, own: np.ndarray, price: float) -> bool:
         """Refit with each listed column added or dropped, and make the best move. False if none is a gain.
@@ -107,6 +128,10 @@ class _Search:
             return False
         self.inside[moves[best]] = not dropping[best]
         self.objective, self.coefficients, self.gradient = objective[best], coefficients[best], gradient[best]
+        self.inverse += np.outer(factor[best] * direction[best], direction[best])
+        self.spill += np.outer(factor[best] * (self.information @ direction[best]), direction[best])
+        if dropping[best]:
+            self.inverse[moves[best]] = self.inverse[:, moves[best]] = self.spill[:, moves[best]] = 0
         return True
 
 

@@ -42,7 +42,7 @@ class HardCalls:
     def take_variants(self, rows: np.ndarray) -> Self:
         """The listed variants; a run of neighbours costs no copy."""
         run = len(rows) > 0 and bool((np.diff(rows) == 1).all())
-        return type(self)(self.packed[rows[0] : rows[-1] + 1] if run else self.packed[rows], self.n_people)
+        return type(self)(self.packed[rows[0] : rows[-1] + 1] if run else self.packed.take(rows, axis=0), self.n_people)
 
     def take_people(self, people: np.ndarray) -> Self:
         return self.from_calls(self._unpack(np.array(CODE_ORDER, np.uint8)[_CODES_IN_BYTE], people))

@@ -19,7 +19,7 @@ from sklearn.metrics import roc_auc_score
 
 import genorisk
 from genorisk import InputError
-from genorisk.formats import conversion
+from genorisk.formats import conversion, vcf
 from genorisk.ledger import Ledger
 from genorisk.options.cohort import Reading
 from genorisk.workflows.targets import open_target
@@ -137,6 +137,22 @@ def test_only_needed_variants_are_read_and_ids_still_bridge_builds(folder, model
     assert np.array_equal(scores(moved, folder / name), scores(small, folder / "plain.bed"))
     with pytest.raises(InputError, match="another genome build"):
         scores(replace(moved, variants=moved.variants.with_columns(id=pl.lit("."))), folder / name)
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
+def test_excerpts_of_an_unindexed_vcf_score_alike_and_hide_no_damage(folder, model, ending, tmp_path, monkeypatch):
+    monkeypatch.setattr(vcf, "_WORTH_EXCERPTS", 0)
+    monkeypatch.setattr(vcf, "_EXCERPT_BYTES", 5000)
+    monkeypatch.setattr(vcf, "_read_through", None)
+    small = replace(model, variants=fixed_weights(DATA)[::10], anchors=model.anchors[:0], axes=None)
+    lines, path = gzip.decompress((folder / "case.vcf.gz").read_bytes()).splitlines(), tmp_path / "a.vcf.gz"
+    path.write_bytes(whole := gzip.compress(ending.join([*lines, b""])))
+    assert np.array_equal(scores(small, path), scores(small, folder / "plain.bed"))
+    short_line = gzip.compress(ending.join([*lines[:-5], lines[-5][:-40], *lines[-4:], b""]))
+    for damaged in (whole[:-500], whole[:-8] + bytes(8), short_line):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match="cut off"):
+            scores(small, path)
 
 
 def test_one_indexed_chromosome_is_split_among_workers(tmp_path, monkeypatch):

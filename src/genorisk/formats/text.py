@@ -1,14 +1,17 @@
 """Bytes and text in, tab-separated tables out."""
 
-import gzip
 import io
 import sys
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+from isal import igzip
+from isal.igzip_lib import IsalError
 
 from genorisk.errors import InputError
 
@@ -21,18 +24,29 @@ LARGEST_TEXT = 2 << 30
 
 
 def read_bytes(path: Path, largest: int = LARGEST_TEXT) -> bytes:
+    pieces = []
+    with _opened(path) as stream:
+        while piece := stream.read(1 << 24):
+            pieces.append(piece)
+            if len(pieces) << 24 > largest:
+                raise InputError(
+                    f"{path} holds more than {largest >> 30} GB of text. Keep only the rows and columns you need."
+                )
+    return b"".join(pieces)
+
+
+def read_lines(path: Path) -> Iterator[bytes]:
+    with _opened(path) as stream:
+        yield from io.BufferedReader(stream, 1 << 20)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     """A file's contents, unpacked if it is gzip, Zstandard, or a ZIP of one file."""
     try:
         with path.open("rb") as file:
-            stream, pieces = _unpacked(file, path), []
-            while piece := stream.read(1 << 24):
-                pieces.append(piece)
-                if len(pieces) << 24 > largest:
-                    raise InputError(
-                        f"{path} holds more than {largest >> 30} GB of text. Keep only the rows and columns you need."
-                    )
-            return b"".join(pieces)
-    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, zstd.ZstdError) as error:
+            yield _unpacked(file, path)
+    except (EOFError, zlib.error, IsalError, igzip.BadGzipFile, zipfile.BadZipFile, zstd.ZstdError) as error:
         raise InputError(f"{path} is cut off or damaged ({error}). Copy or compress it again.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
@@ -42,14 +56,14 @@ def read_start(path: Path) -> str:
     """The first lines of a file that has already been read whole; none for data in memory."""
     if not path.is_file():
         return ""
-    with path.open("rb") as file:
-        return _unpacked(file, path).read(1 << 16).replace(b"\0", b"").decode(errors="ignore")
+    with _opened(path) as stream:
+        return stream.read(1 << 16).replace(b"\0", b"").decode(errors="ignore")
 
 
 def _unpacked(file: io.BufferedReader, path: Path) -> Any:
     start = file.peek(4)
     if start.startswith(b"\x1f\x8b"):
-        return gzip.open(file)
+        return igzip.open(file)
     if start.startswith(b"\x28\xb5\x2f\xfd"):
         return zstd.open(file)
     if path.suffix.lower() != ".zip":

@@ -1,6 +1,7 @@
 """VCF and BCF, through htslib: dosages from `DS`, else from `GP`, else the calls in `GT`."""
 
 import itertools
+import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -27,6 +28,8 @@ from genorisk.formats.records import (
     expected_copies,
     shares,
 )
+from genorisk.formats.scratch import scratch_home
+from genorisk.formats.text import read_lines
 from genorisk.formats.variant_names import physical_name
 from genorisk.genotypes import Genotypes, Unread
 from genorisk.genotypes.alleles import NO_ID, UNKNOWN_ALLELE
@@ -37,6 +40,8 @@ _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000
 _ANY_OTHER_ALLELE = ("<NON_REF>", "<*>")
 _LAST_POSITION = 2**31 - 2
 _CALLS_PER_BYTE = 10  # Roughly, in a compressed file.
+_WORTH_EXCERPTS = 1e7  # Calls.
+_EXCERPT_BYTES = 1 << 25
 _PADDING = np.iinfo(np.int32).min + 1  # htslib fills up the alleles of a lower ploidy with this.
 _FLOAT_PADDING = 0x7F800002
 
@@ -44,8 +49,8 @@ _FLOAT_PADDING = 0x7F800002
 class VcfFile:
     """See `Encoded`."""
 
-    def __init__(self, path: Path, ledger: Ledger) -> None:
-        self.path, self._ledger = path, ledger
+    def __init__(self, path: Path, ledger: Ledger, scratch: Path | None = None) -> None:
+        self.path, self._ledger, self._scratch = path, ledger, scratch
         _check_ending(path)
         with _opened(path) as reader:
             if not reader.samples:
@@ -60,6 +65,8 @@ class VcfFile:
     def plan(self, wanted: Wanted | None, by_index: bool, parts: int) -> Plan:
         calls = self.path.stat().st_size * _CALLS_PER_BYTE
         if not (by_index and self._contents):
+            if wanted and self._worth_excerpts(wanted, calls):
+                return Plan([partial(_read_excerpts, self.path, wanted.sieve, scratch_home(self._scratch))], calls)
             return Plan([partial(_read_through, self.path, wanted.sieve if wanted else None)], calls)
         count, chromosomes = self._contents
         whole = Unread(count, frozenset(map(physical_name, chromosomes)))
@@ -74,6 +81,10 @@ class VcfFile:
             for share in shares(len(regions), parts)
         ]
         return Plan(pieces, calls * min(1, 2 * len(wanted.places) / count), whole)
+
+    def _worth_excerpts(self, wanted: Wanted, calls: float) -> bool:
+        needed = len(self.people) * sum(map(len, wanted.lists))
+        return calls > max(2 * needed, _WORTH_EXCERPTS) and next(read_lines(self.path)).startswith(b"##")
 
     def omits_reference_sites(self, read: Genotypes) -> bool:
         """Whether the file comes from sequencing, or has a carrier at more sites in a row than chance allows."""
@@ -139,14 +150,16 @@ def _check_ending(path: Path) -> None:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _opened(path: Path, excerpt: int | None = None, samples: list[str] | None = None) -> Iterator[Any]:
+    """A reader of the file, or of an `excerpt` of it in an open file."""
     try:
         from cyvcf2 import cyvcf2
     except ImportError:
         raise InputError(f"Reading {path} needs cyvcf2, which does not run on Windows. Use WSL.") from None
     cyvcf2.set_htslib_log_level(0)
     try:
-        reader = cyvcf2.VCF(str(path.absolute()))  # Absolute, so that htslib never takes it for a URL.
+        # Absolute, so that htslib never takes it for a URL.
+        reader = cyvcf2.VCF(str(path.absolute()) if excerpt is None else excerpt, samples=samples)
     except Exception:
         raise InputError(
             f"{path} is not a VCF or BCF file, or its header is damaged or repeats a sample. "
@@ -187,6 +200,36 @@ def _read_through(path: Path, sieve: Sieve | None) -> Iterator[Record | str]:
                 yield from _records(variant, path)
             else:
                 yield variant.CHROM
+
+
+def _read_excerpts(path: Path, sieve: Sieve, scratch: Path) -> Iterator[Record | str]:
+    """Calls are slow to parse as text. So htslib reads just the sites, and then the wanted lines once more, whole."""
+    lines = (line for line in read_lines(path) if not line.isspace())
+    header, kept, size = [next(lines)], list[bytes](), 0
+    while not header[-1].startswith(b"#CHROM"):
+        header.append(next(lines))
+
+    def records() -> Iterator[Record | str]:
+        with tempfile.TemporaryFile(dir=scratch) as excerpt:
+            excerpt.writelines([*header, *kept])
+            excerpt.seek(0)
+            with _opened(path, excerpt.fileno()) as whole:
+                for variant in whole:
+                    yield from _records(variant, path)
+
+    tabs = header[-1].rstrip().count(b"\t")
+    with _opened(path, samples=[]) as sites:
+        for site, line in itertools.zip_longest(sites, lines):
+            if site is None or line is None or np.count_nonzero(np.frombuffer(line, np.uint8) == ord("\t")) < tabs:
+                raise _damaged(path)
+            if not sieve.passes(site.POS, _name(site)):
+                yield site.CHROM
+                continue
+            kept.append(line)
+            if (size := size + len(line)) > _EXCERPT_BYTES:
+                yield from records()
+                kept, size = [], 0
+    yield from records()
 
 
 def _read_tiles(path: Path, tiles: Sequence[Region]) -> Iterator[Record | str]:

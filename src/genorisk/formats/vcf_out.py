@@ -1,15 +1,15 @@
 """Writing VCF, plain or as BGZF, which is gzip that tabix can index."""
 
 import struct
-import zlib
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from isal import isal_zlib
+from isal.igzip_lib import IsalError
 
-from genorisk import parallel
 from genorisk.genotypes.alleles import UNKNOWN_ALLELE
 from genorisk.version import __version__
 
@@ -40,7 +40,7 @@ def write_vcf(
 
     def encode(text: bytes) -> Iterable[bytes]:
         starts = range(0, len(text), _BGZF_BLOCK)
-        return parallel.imap(lambda at: _bgzf_block(text[at : at + _BGZF_BLOCK]), starts) if compress else [text]
+        return (_bgzf_block(text[at : at + _BGZF_BLOCK]) for at in starts) if compress else [text]
 
     with path.open("wb") as file:
         file.writelines(encode("\n".join([*header, "\t".join(columns), ""]).encode()))
@@ -65,8 +65,8 @@ def _our_header(path: Path) -> bytes:
     with path.open("rb") as file:
         start = file.read(_BGZF_BLOCK)
     try:
-        text = zlib.decompressobj(31).decompress(start) if start.startswith(_BGZF_HEADER) else start
-    except zlib.error:
+        text = isal_zlib.decompressobj(31).decompress(start) if start.startswith(_BGZF_HEADER) else start
+    except IsalError:
         return b""
     return text if text.startswith(_START.encode()) else b""
 
@@ -89,7 +89,7 @@ def dosage_records(variants: pl.DataFrame, dosage: np.ndarray) -> bytes:
         ignore_nulls=True,
     )
     steps = np.where(called, dosage * _DOSE_STEPS + 0.5, 2 * _DOSE_STEPS + 1).astype(np.uint16)
-    text = _records(variants, info, "GT:DS", _dosage_cells()[steps])
+    text = _records(variants, info, "GT:DS", _dosage_cells().take(steps))
     return text if called.all() else text.replace(b"\0", b"")
 
 
@@ -103,9 +103,10 @@ def _records(variants: pl.DataFrame, info: pl.Expr, layout: str, cells: np.ndarr
     alleles = pl.col("other").replace(UNKNOWN_ALLELE, "N"), pl.col("allele").replace(UNKNOWN_ALLELE, ".")
     fixed = pl.concat_str("chrom", "pos", "id", *alleles, pl.lit(".\tPASS"), info, pl.lit(layout), separator="\t")
     starts = variants.select(fixed).to_series()
-    return b"".join(b"%s%s\n" % (start.encode(), row.tobytes()) for start, row in zip(starts, cells, strict=True))
+    return b"".join(part for start, row in zip(starts, cells, strict=True) for part in (start.encode(), row, b"\n"))
 
 
 def _bgzf_block(text: bytes) -> bytes:
-    body = zlib.compress(text, 1, -15)
-    return _BGZF_HEADER + struct.pack("<H", len(body) + 25) + body + struct.pack("<II", zlib.crc32(text), len(text))
+    body = isal_zlib.compress(text, 1, -15) if text else b"\x03\0"  # Readers know the last block by its exact bytes.
+    check = struct.pack("<II", isal_zlib.crc32(text), len(text))
+    return _BGZF_HEADER + struct.pack("<H", len(body) + 25) + body + check

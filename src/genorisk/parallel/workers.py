@@ -25,7 +25,6 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 _RESULTS_PER_THREAD = 3
-_UNPLANNED = Need(0, 0)
 
 
 @dataclass
@@ -33,7 +32,8 @@ class _Workers:
     threads: int = 1
     memory: float = float("inf")
     appetite: Appetite | None = None
-    need: Need = _UNPLANNED
+    need: Need = Need(0, 0)
+    stated: float = 0
     pool: ThreadPoolExecutor | None = None
     cluster: "Cluster | None" = None
     bars: Any = None
@@ -77,8 +77,8 @@ def running(
         yield
 
 
-def plan(n_people: int, n_variants: int, bytes_per_call: float, scratch: str = "no scratch disk") -> None:
-    """Fit the threads to the memory that genotypes of this shape need, or refuse. A job states its first plan."""
+def plan(n_people: int, n_variants: int, bytes_per_call: float, scratch: str = "") -> None:
+    """Fit the threads to the memory that genotypes of this shape need, or refuse. A plan that grows is stated again."""
     workers = _workers.get()
     if workers.appetite is None:
         return
@@ -86,9 +86,10 @@ def plan(n_people: int, n_variants: int, bytes_per_call: float, scratch: str = "
     check_fit(need.on(1), workers.memory, f"With {n_people:,} people and {n_variants:,} variants, this")
     if (fitting := int((workers.memory - need.shared) // need.per_thread)) < workers.threads:
         workers.start(fitting)
-    if workers.need is _UNPLANNED and not workers.nested:
+    if (size := min(need.on(workers.threads), workers.memory)) > 1.1 * workers.stated and not workers.nested:
+        scratch, workers.stated = scratch or ("no more scratch disk" if workers.stated else "no scratch disk"), size
         logging.getLogger("genorisk").info(
-            f"This needs up to about {size_text(min(need.on(workers.threads), workers.memory))} of memory, on "
+            f"This needs up to about {size_text(size)} of memory, on "
             f"{workers.threads} thread{'s' * (workers.threads > 1)}, and {scratch}."
         )
     workers.need = need

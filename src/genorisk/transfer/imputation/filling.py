@@ -10,14 +10,14 @@ from genorisk import parallel
 from genorisk.genotypes import Genotypes
 from genorisk.genotypes.alleles import is_palindromic
 from genorisk.genotypes.levels import MISSING, PER_ALLELE
-from genorisk.genotypes.window import learn_windows, look_up, read_windows
+from genorisk.genotypes.window import expected_copies, read_windows
 from genorisk.ledger import Ledger
 from genorisk.model import VARIANT_KEY
 from genorisk.transfer.imputation.alignment import Alignment
 from genorisk.transfer.imputation.windows import impute_rows
 from genorisk.transfer.orientation import oriented_levels
 
-_CALLS_AT_ONCE = 1 << 21
+_CALLS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,12 @@ def fill_from_neighbours(target: Genotypes) -> Iterator[Filled]:
 
     def fill(rows: np.ndarray) -> Filled:
         levels, calls = target.levels(rows, everyone), read_windows(target, rows, everyone)
-        missing = levels == MISSING
-        unknown = missing.all(axis=1, keepdims=True)
-        expected = np.where(unknown, np.nan, look_up(learn_windows(calls) @ np.arange(3), calls))
+        missing, dosage = levels == MISSING, levels / np.float32(PER_ALLELE)
+        known, (variant, person) = ~missing.all(axis=1), np.nonzero(missing)
+        expected = expected_copies(calls)[variant, calls[0, variant, person], calls[2, variant, person]]
+        dosage[variant, person] = np.where(known[variant], expected, np.nan)
         variants = target.variants[rows].select(*VARIANT_KEY, r2=pl.lit(None, pl.Float64), imputed=False)
-        return Filled(variants, np.where(missing, expected, levels / PER_ALLELE), int((missing & ~unknown).sum()))
+        return Filled(variants, dosage, int(known[variant].sum()))
 
     return parallel.imap(fill, _pieces(0, target.n_variants, target.n_people), "Filling")
 

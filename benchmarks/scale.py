@@ -35,6 +35,7 @@ def _training(workload: Workload, out: str) -> list[object]:
 
 def _figures(workload: Workload) -> dict[str, dict[str, float]]:
     run = f"{workload.name}-run"
+    measure("cksum", workload.prefix.with_suffix(".bed"))  # Into the file cache.
     training, stages = _staged(*_training(workload, run))
     scoring, parts = _staged("predict", run, workload.prefix, "--covar", workload.pheno, "--out", f"{run}.tsv")
     print(training.output.rpartition("\n{")[0], end="\n\n")

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from genorisk.cohort import exact_tests
+from genorisk.cohort.ancestry_equilibrium import AncestryEquilibrium
 from genorisk.cohort.kinship import connected
 from genorisk.genotypes import ABSENT, DOSE, SQUARE, Dosages, Groups, HardCalls, PersonWeights
 from genorisk.genotypes.levels import deviations, hard_calls
@@ -106,3 +107,18 @@ def test_families_are_the_connected_components(pairs):
     pairs, reach = np.array(pairs, int).reshape(-1, 2), np.eye(30)
     reach[pairs[:, 0], pairs[:, 1]] = reach[pairs[:, 1], pairs[:, 0]] = 1
     assert np.array_equal(connected(30, pairs), (np.linalg.matrix_power(reach, 30) > 0).argmax(axis=1))
+
+
+@given(st.integers(0, 1000), st.integers(1, 4))
+def test_equilibrium_given_ancestry_matches_numpy(seed, n_components):
+    random = np.random.default_rng(seed)
+    components, sets = random.normal(size=(301, n_components)), random.random((3, 301)) < 0.8
+    calls = random.binomial(2, np.clip(0.3 + 0.15 * components[:, 0], 0, 1), (5, 301)).astype(np.uint8)
+    calls[random.random(calls.shape) < 0.1] = 3
+    ours = AncestryEquilibrium(sets, components).chi_squares(calls)
+    for v, s in np.ndindex(ours.shape):
+        g, design = calls[v, sets[s]].astype(float), np.c_[np.ones(301), components][sets[s]]
+        fitted = design @ np.linalg.lstsq(design, np.where(g < 3, g, g[g < 3].mean()))[0]
+        p, g = np.clip(fitted[g < 3] / 2, 1e-3, 1 - 1e-3), g[g < 3].astype(int)
+        score = np.choose(g, [2 * p**2, -2 * p * (1 - p), 2 * (1 - p) ** 2]).sum()
+        assert np.isclose(ours[v, s], score**2 / (4 * p**2 * (1 - p) ** 2).sum(), rtol=1e-3, atol=1e-4)

@@ -9,7 +9,7 @@ from genorisk.cohort.kinship import DUPLICATE, Kinship, connected, find_relative
 from genorisk.cohort.pedigrees import MOST_IN_ONE_FAMILY, bridging_people, largest_family
 from genorisk.cohort.sample_qc import SampleQuality, drop_poorly_called, measure_people
 from genorisk.cohort.x_chromosome import with_inferred_sex
-from genorisk.errors import InputError
+from genorisk.errors import InputError, people_text
 from genorisk.options.cohort import QcOptions, Quality
 
 
@@ -42,7 +42,7 @@ def clean_people(cohort: Cohort, options: Quality, held_out: np.ndarray | None =
     mismatched = (quality.sex_mismatch(cohort.genotypes.people["sex"].to_numpy()) & cohort.included).sum()
     if mismatched:
         cohort.ledger.caution(
-            f"The X chromosome contradicts the stated sex of {mismatched:,} people, which suggests sample mix-ups. "
+            f"The X chromosome contradicts the stated sex of {people_text(mismatched)}, which suggests sample mix-ups. "
             "The keep list that qc writes leaves them out."
         )
     return Cleaned(with_inferred_sex(cohort, quality), measured, quality, kinship)

@@ -5,6 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from genorisk.cohort import exact_tests
+from genorisk.cohort.ancestry_equilibrium import AncestryEquilibrium
 from genorisk.cohort.cohort import Cohort
 from genorisk.cohort.exact_tests import (
     HARDY_WEINBERG,
@@ -55,7 +56,7 @@ class VariantFilter:
         self._hwe = options.hwe
         controls = ~case[people]
         self._controls, self._female = people[controls], female[people][controls]
-        self._control_sets, self._ancestry = sets[:, controls], components[controls]
+        self._ancestry = AncestryEquilibrium(sets[:, controls], components[controls]) if components.shape[1] else None
 
     def count(self, block: Block, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Counts (variants, sets, status, 4), and those (variants, sets, 4) that Hardy-Weinberg is tested on."""
@@ -71,11 +72,11 @@ class VariantFilter:
         reasons = np.empty(counts.shape[:2], np.uint8)
         exact_tests.apply_filters(counts, diploid, self._limits, self._log_factorial, reasons)
         doubtful = np.flatnonzero((reasons == HARDY_WEINBERG).any(axis=1))
-        if self._ancestry.shape[1]:
+        if self._ancestry:
             step = max(1, _CALLS_AT_ONCE // max(len(self._controls), 1))
             for start in range(0, len(doubtful), step):
                 some = doubtful[start : start + step]
-                explained = self._explained_by_ancestry(block.take_variants(some), rows[some])
+                explained = self._explained_by(self._ancestry, block.take_variants(some), rows[some])
                 reasons[some] = np.where(explained & (reasons[some] == HARDY_WEINBERG), PASSED, reasons[some])
         on_x = np.flatnonzero(self._on_x[rows])
         if self._by_sex and len(on_x):
@@ -84,14 +85,11 @@ class VariantFilter:
             reasons[on_x] = np.where(failing & (reasons[on_x] == PASSED), HETEROZYGOUS_MALES, reasons[on_x])
         return reasons
 
-    def _explained_by_ancestry(self, block: Block, rows: np.ndarray) -> np.ndarray:
+    def _explained_by(self, ancestry: AncestryEquilibrium, block: Block, rows: np.ndarray) -> np.ndarray:
         """Boolean (variants, sets): in Hardy-Weinberg equilibrium once ancestry is allowed for."""
         calls, critical = hard_calls(block.levels(self._controls)), NormalDist().inv_cdf(self._hwe / 2) ** 2
-        explained = np.empty((len(rows), len(self._control_sets)), bool)
-        for s, members in enumerate(self._control_sets):
-            tested = (calls[:, members] < 3) & (self._female[members] | ~self._on_x[rows, None])
-            explained[:, s] = _disequilibrium(calls[:, members], tested, self._ancestry[members]) < critical
-        return explained
+        calls[np.ix_(self._on_x[rows], ~self._female)] = 3
+        return ancestry.chi_squares(calls) < critical
 
     def p_values(self, counts: np.ndarray, diploid: np.ndarray) -> np.ndarray:
         """(variants, 2), in the last set: pooled Hardy-Weinberg, and missingness by status."""
@@ -99,17 +97,3 @@ class VariantFilter:
         last = np.ascontiguousarray(counts[:, -1]), np.ascontiguousarray(diploid[:, -1])
         exact_tests.p_values(*last, self._log_factorial, out)
         return out
-
-
-def _disequilibrium(calls: np.ndarray, tested: np.ndarray, components: np.ndarray) -> np.ndarray:
-    """Chi-square (1 df) for Hardy-Weinberg when each person's allele frequency follows their ancestry.
-
-    The score 2p², −2pq, 2q² for 0, 1, 2 copies has mean 0 and variance 4p²q² in equilibrium. With
-    one frequency for all, this is the usual chi-square test.
-    """
-    basis = np.linalg.qr(np.c_[np.ones(len(components)), components])[0].astype(np.float32)
-    copies = (calls * tested).astype(np.float32)
-    mean = copies.sum(axis=1, keepdims=True) / np.maximum(tested.sum(axis=1, keepdims=True, dtype=np.float32), 1)
-    p = np.clip(np.where(tested, copies, mean) @ basis @ basis.T / 2, 1e-3, 1 - 1e-3)
-    score = tested * (copies * (copies - 1) - 2 * p * copies + 2 * p * p)
-    return score.sum(axis=1) ** 2 / np.maximum((tested * (2 * p * (1 - p)) ** 2).sum(axis=1), 1e-30)

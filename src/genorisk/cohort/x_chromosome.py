@@ -6,6 +6,7 @@ import numpy as np
 
 from genorisk.cohort.cohort import Cohort
 from genorisk.cohort.sample_qc import FEMALE_F, MALE_F, SampleQuality
+from genorisk.errors import people_text
 from genorisk.genotypes import Genotypes
 
 MALE_HETEROZYGOSITY = 0.02  # Genotyping error and a few people of wrongly stated sex can give this much.
@@ -21,7 +22,9 @@ def with_inferred_sex(cohort: Cohort, quality: SampleQuality) -> Cohort:
     filled = ~np.isin(stated, (1, 2)) & (shown > 0)
     if not (count := (filled & cohort.included).sum()):
         return cohort
-    cohort.ledger.note(f"For the QC of X variants, the sex of {count:,} people was inferred from their X chromosome.")
+    cohort.ledger.note(
+        f"For the QC of X variants, the sex of {people_text(count)} was inferred from their X chromosome."
+    )
     people = people.with_columns(**{_FILLED: np.where(filled, shown, stated)})
     return replace(cohort, genotypes=replace(cohort.genotypes, people=people))
 

@@ -18,6 +18,7 @@ _RATIO = 0.05 ** (1 / 49)  # Between neighbouring λ: fifty values span a factor
 _LOWEST_Z = 0.25
 _COARSE_TOLERANCE = 0.02
 _CALLS_PER_STRIDE = 1_000_000
+_PEOPLE_PER_SKIP = 20_000
 TOLERANCE = 3e-4  # On each optimality condition, relative to λ.
 
 
@@ -76,7 +77,9 @@ def penalised_paths(
     sets: TrainingSets, sizes: Sequence[int], mixings: Sequence[float], coarse: bool = False
 ) -> list[Path]:
     """A path over λ for each pre-selection size and mixing. `coarse` solves every third λ, roughly."""
-    grid = lambda_grid(sets.nulls[-1], sets.screen.rankings[-1].statistic.max(initial=0))[:: 3 if coarse else 1]
+    # A large cohort's paths are long and its models large, so it takes fewer steps. Each is still solved exactly.
+    every = 3 if coarse else int(np.clip(len(sets.people) // _PEOPLE_PER_SKIP, 1, 4))
+    grid = lambda_grid(sets.nulls[-1], sets.screen.rankings[-1].statistic.max(initial=0))[::every]
 
     def stretches(size: int, mixing: float) -> Stretches:
         yield sets.without_variants({"lambda": None})
@@ -94,7 +97,7 @@ def penalised_paths(
             yield Stretch([{"lambda": float(value)} for value in lambdas], list(models))
 
     return [
-        Path(penalty_settings(size, mixing), stretches(size, mixing), patience=2 if coarse else 3)
+        Path(penalty_settings(size, mixing), stretches(size, mixing), patience=max(1, 4 - every + coarse))
         for mixing in mixings
         for size in sizes
     ]

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from genorisk import parallel
-from genorisk.errors import InputError, examples
+from genorisk.errors import InputError, examples, people_text
 from genorisk.formats import plink
 from genorisk.formats.arrays import from_arrays
 from genorisk.formats.bgen_file import BgenFile
@@ -123,7 +123,7 @@ def _joined(parts: list[tuple[Path, Genotypes]], ledger: Ledger) -> Genotypes:
             raise InputError(f"{path} shares no people with {first_path}. Several files must hold the same people.")
     lacking = pl.concat(ids).n_unique() - len(everywhere)
     if lacking:
-        ledger.caution(f"{lacking:,} people are missing from some of the genotype files, and were left out.")
+        ledger.caution(f"{people_text(lacking, 'are')} missing from some of the genotype files, and so left out.")
     sources = []
     for (_, part), theirs in ordered:
         order = everywhere.replace_strict(theirs, pl.int_range(part.n_people, eager=True)).to_numpy()

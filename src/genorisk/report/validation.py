@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 from matplotlib.axes import Axes
 
+from genorisk.errors import people_text
 from genorisk.metrics.curves import calibration_curve
 from genorisk.metrics.predictions import MODEL
 from genorisk.report import cohort_parts, evaluation_parts
@@ -157,7 +158,7 @@ def _contrast(study: Validation, training: pl.DataFrame | None) -> list[Part]:
         text += (
             "Those are too few to place each person on the training cohort's axes."
             if contrast["outliers"] is None
-            else f"{contrast['outliers']:,} people lie outside the training cohort's range of ancestry."
+            else f"{people_text(contrast['outliers'], 'lie')} outside the training cohort's range of ancestry."
         )
     if not study.model:
         text = "A published score says nothing of its own cohort's covariates or ancestry."

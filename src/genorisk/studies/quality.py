@@ -12,6 +12,7 @@ from genorisk.cohort.cleaning import Cleaned
 from genorisk.cohort.kinship import DEGREE_NAMES, connected
 from genorisk.cohort.sample_qc import HETEROZYGOSITY_SDS
 from genorisk.cohort.variant_qc import REASONS, VariantFilter, count_reasons
+from genorisk.errors import people_text
 from genorisk.fitting.design import Design
 from genorisk.genotypes import Block, allele_frequency, missing_rate
 from genorisk.options.cohort import QcOptions
@@ -78,7 +79,7 @@ def check_quality(cleaned: Cleaned, options: QcOptions) -> QualityStudy:
     kept = ledger.drop(kept, flags["heterozygosity_outlier"], cohort.status, reason)
     if flags["ancestry_outlier"].any():
         ledger.note(
-            f"{flags['ancestry_outlier'].sum():,} people are of another ancestry than the majority. "
+            f"{people_text(flags['ancestry_outlier'].sum(), 'are')} of another ancestry than the majority. "
             "They are flagged and kept: train adjusts for ancestry."
         )
     people, rows = np.flatnonzero(kept), np.flatnonzero(cohort.eligible)

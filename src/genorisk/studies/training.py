@@ -11,7 +11,7 @@ import polars as pl
 from genorisk import parallel
 from genorisk.cohort import Cohort
 from genorisk.cohort.cleaning import Cleaned
-from genorisk.errors import InputError
+from genorisk.errors import InputError, people_text
 from genorisk.fitting.fit import Fit, fit
 from genorisk.metrics import Predictions
 from genorisk.metrics.accuracy import Figures, accuracy
@@ -223,7 +223,8 @@ def _add_cautions(study: TrainingStudy) -> None:
     outliers = study.cleaned.quality.heterozygosity_outliers(sets.people, sets.ancestry.components[sets.people]).sum()
     if outliers:
         ledger.note(
-            f"{outliers:,} training people have unusual heterozygosity. The keep list that qc writes leaves them out."
+            f"In the training set, {people_text(outliers, 'have')} unusual heterozygosity. "
+            "The keep list that qc writes leaves them out."
         )
     if test is None:
         ledger.caution("Nobody was held out, so there is no test. The cross-validation figures are optimistic.")

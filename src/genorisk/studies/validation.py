@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from genorisk.cohort import Cohort
+from genorisk.errors import people_text
 from genorisk.fitting.design import Design
 from genorisk.metrics import Predictions
 from genorisk.metrics.accuracy import accuracy, difference
@@ -216,8 +217,8 @@ def _add_cautions(study: Validation) -> None:
         ledger.caution(f"This cohort ({cases:,} cases, {controls:,} controls) is too small to conclude much from.")
     if sparse := (study.scored.coverage[external.people] < external.options.min_coverage).sum():
         ledger.note(
-            f"{sparse:,} people have less than {external.options.min_coverage:.0%} coverage. They are judged with the "
-            "rest, since leaving them out would select on genotype."
+            f"{people_text(sparse, 'have')} less than {external.options.min_coverage:.0%} coverage. "
+            "They are judged with the rest, since leaving them out would select on genotype."
         )
     if not study.model and study.variants.filter(pl.col("share") > 0)["frequency"].has_nulls():
         ledger.note("The score lacks allele frequencies, so a missing call adds nothing to it.")

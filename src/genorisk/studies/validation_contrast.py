@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from genorisk.errors import people_text
 from genorisk.genotypes import allele_frequency
 from genorisk.genotypes.sums import Placement
 from genorisk.model import RiskModel
@@ -73,6 +74,6 @@ def ancestry_contrast(model: RiskModel | None, scored: Scored, external: Externa
         None if scored.coordinates is None else int(model.axes.unusual(scored.coordinates[external.people]).sum())
     )
     if fst > _OTHER_ANCESTRY_FST or (outliers or 0) > _OUTLIERS_TOLERATED * len(external.people):
-        beyond = f", and {outliers:,} people lie outside its range" if outliers else ""
+        beyond = f", and {people_text(outliers, 'lie')} outside its range" if outliers else ""
         ledger.caution(f"This cohort differs in ancestry from the training one: Fst is {fst:.3f}{beyond}.")
     return {"fst": fst, "variants": len(ours), "outliers": outliers}

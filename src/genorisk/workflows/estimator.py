@@ -15,7 +15,7 @@ except ImportError as error:
     raise ImportError("RiskClassifier needs scikit-learn: pip install 'genorisk[sklearn]'") from error
 
 from genorisk.cohort.cleaning import clean_people
-from genorisk.errors import InputError
+from genorisk.errors import InputError, people_text
 from genorisk.fitting.fit import fit
 from genorisk.formats.arrays import from_arrays
 from genorisk.genotypes import Genotypes
@@ -86,7 +86,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):
             self.model_ = fit(cohort, np.flatnonzero(cohort.included), options).model
         ledger, rows = cohort.ledger, self.model_.variants["id"].cast(pl.Int64).to_numpy()
         self.coef_[0, self._variants[rows]] = self.model_.variants["weight"].to_numpy() / self._scale[rows]
-        losses = [f"{loss.people:,} people left out: {loss.reason}" for loss in ledger.losses]
+        losses = [f"{people_text(loss.people)} left out: {loss.reason}" for loss in ledger.losses]
         self.notes_ = [*ledger.notes, *losses, *ledger.cautions]
         return self
 

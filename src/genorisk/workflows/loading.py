@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from genorisk.cohort import Cohort
-from genorisk.errors import InputError, examples
+from genorisk.errors import InputError, examples, people_text
 from genorisk.formats.genotype_files import files_of, open_genotypes, read_variant_list
 from genorisk.formats.values import Column, read_status
 from genorisk.genotypes import Genotypes
@@ -55,7 +55,7 @@ def load_cohort(
             included = ledger.drop(included, table[name].is_null().to_numpy(), status, f"no value for {name}")
         _check_classes(status[included], f"{trait}, among people with all covariates,")
         if before - included.sum() > options.max_loss * before:
-            ledger.caution(f"Missing covariates cost {before - included.sum():,} of {before:,} people.")
+            ledger.caution(f"Missing covariates cost {before - included.sum():,} of {people_text(before)}.")
     eligible, set_aside = _eligible_variants(genotypes, options, ledger)
     families = _known_families(table[options.groups]) if options.groups else np.arange(genotypes.n_people)
     return Cohort(genotypes, trait, status, included, table, eligible, set_aside, families, ledger)
@@ -131,8 +131,8 @@ def _values(column: Column, as_labels: bool, named: bool, options: CohortOptions
         if named:
             _count_levels(column, values)
         return values
-    if minus_nines := column.text.str.contains(r"^-9([.,]0*)?$").sum():
-        ledger.note(f"-9 in {name} was read as missing, as in PLINK ({minus_nines:,} people).")
+    if minus_nines := int(column.text.str.contains(r"^-9([.,]0*)?$").sum()):
+        ledger.note(f"-9 in {name} was read as missing, as in PLINK ({people_text(minus_nines)}).")
     if not as_labels and column.is_numeric():
         numbers = column.numbers()
         distinct = numbers.drop_nulls().unique()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from genorisk.errors import InputError, examples
+from genorisk.errors import InputError, examples, people_text
 from genorisk.formats import model_file
 from genorisk.formats.genotype_files import files_of, open_genotypes
 from genorisk.formats.outputs import starts_with
@@ -39,7 +39,7 @@ class PredictResult:
     def summary(self) -> str:
         lines = [
             *self.ledger.notes,
-            *(f"{loss.people:,} people left out: {loss.reason}" for loss in self.ledger.losses),
+            *(f"{people_text(loss.people)} left out: {loss.reason}" for loss in self.ledger.losses),
         ]
         if "model" in self.scores:
             for (name,), scores in self.scores.group_by("model", maintain_order=True):
@@ -63,7 +63,7 @@ def _account_lines(name: str, scores: pl.DataFrame, variants: pl.DataFrame) -> l
     account = "; ".join(f"{count:,} {outcome}" for outcome, count in outcomes)
     return [
         f"{name}'s {len(variants):,} variants: {account}." if account else f"{name} has no variants.",
-        f"Scored {len(scores):,} people, with a median coverage of {np.median(scores['coverage']):.1%}.",
+        f"Scored {people_text(len(scores))}, with a median coverage of {np.median(scores['coverage']):.1%}.",
     ]
 
 
@@ -152,10 +152,10 @@ def _covariates(
         values = table[covariate.name].filter(wanted)
         unseen = values.filter(~covariate.known(values)).drop_nulls()
         if values.has_nulls():
-            ledger.caution(f"{values.null_count():,} people have no {covariate.name}, and so no probability.")
+            ledger.caution(f"{people_text(values.null_count(), 'have')} no {covariate.name}, and so no probability.")
         if len(unseen):
             ledger.caution(
-                f"{len(unseen):,} people have no probability because their {covariate.name} is "
+                f"{people_text(len(unseen), 'have')} no probability because their {covariate.name} is "
                 f"{examples(unseen.unique().sort(), 5)}. The model knows only {examples(covariate.levels or (), 10)}."
             )
     return table
@@ -165,7 +165,7 @@ def _published_columns(
     score: PublishedScore, scored: Scored, wanted: np.ndarray, options: PredictOptions, ledger: Ledger
 ) -> dict[str, Any]:
     if sparse := (wanted & (scored.coverage < options.min_coverage)).sum():
-        ledger.caution(f"{sparse:,} people have less than {options.min_coverage:.0%} coverage of {score.name}.")
+        ledger.caution(f"{people_text(sparse, 'have')} less than {options.min_coverage:.0%} coverage of {score.name}.")
     if np.ptp(scored.coverage[wanted]) > 0 and score.variants.filter("usable")["frequency"].has_nulls():
         ledger.caution(
             f"{score.name} lacks allele frequencies, so a missing call adds nothing. Mind the coverage column."
@@ -193,7 +193,7 @@ def _columns(
     log_odds[sparse] = np.nan
     if (sparse & wanted).any():
         ledger.caution(
-            f"{(sparse & wanted).sum():,} people have less than {options.min_coverage:.0%} coverage, and so no "
+            f"{people_text((sparse & wanted).sum(), 'have')} less than {options.min_coverage:.0%} coverage, and so no "
             "probability."
         )
     paths = drawn_log_odds(model, scored, log_odds)
@@ -216,8 +216,8 @@ def _columns(
         columns["ancestry_outlier"] = pl.Series(unusual.astype(np.int8)).set(pl.Series(unknown), None)
         if (unusual & wanted).any():
             ledger.caution(
-                f"{(unusual & wanted).sum():,} people are far in ancestry from the training set (ancestry_outlier). "
-                "The model's accuracy was not measured in people like them."
+                f"{people_text((unusual & wanted).sum(), 'are')} far in ancestry from the training set "
+                "(ancestry_outlier). The model's accuracy was not measured in people like them."
             )
     elif model.axes:
         ledger.note("The genotypes hold too few of the model's ancestry variants, so ancestry was not checked.")

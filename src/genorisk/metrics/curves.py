@@ -83,7 +83,7 @@ def quantile_odds_ratios(predictions: Predictions) -> pl.DataFrame:
 
 def _wilson(share: np.ndarray, n: np.ndarray, z: float) -> tuple[np.ndarray, np.ndarray]:
     centre, width = share + z**2 / (2 * n), z * np.sqrt(np.maximum(share * (1 - share), 0) / n + z**2 / (4 * n**2))
-    return (centre - width) / (1 + z**2 / n), (centre + width) / (1 + z**2 / n)
+    return np.maximum((centre - width) / (1 + z**2 / n), 0), np.minimum((centre + width) / (1 + z**2 / n), 1)
 
 
 def _predictive_value(

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from genorisk.fitting.design import Design
-from genorisk.regression import fit_logistic, linear_predictor
+from genorisk.regression import expit, fit_logistic, linear_predictor
 
 _SLOPE_PRIOR_SD = 0.3
 
@@ -18,6 +18,15 @@ def calibration_slope(design: np.ndarray, status: np.ndarray, score: np.ndarray)
     """
     ridge = np.r_[np.zeros(design.shape[1]), _SLOPE_PRIOR_SD**-2]
     return max(0.0, 1 + float(fit_logistic(np.c_[design, score], status, offset=score, ridge=ridge).weights[-1]))
+
+
+def unshrunk(status: np.ndarray, scores: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Log-odds (settings, people) after one Newton step towards each row's `calibration_slope`, if that is above 1."""
+    fitted = expit(log_odds := scores + offsets)
+    variance = fitted * (1 - fitted) + 1e-12
+    centred = scores - (np.vecdot(variance, scores) / variance.sum(axis=1))[:, None]
+    step = np.vecdot(centred, status - fitted) / (np.vecdot(variance * centred, centred) + _SLOPE_PRIOR_SD**-2)
+    return log_odds + np.maximum(step, 0)[:, None] * centred
 
 
 @dataclass(frozen=True)

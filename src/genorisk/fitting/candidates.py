@@ -52,12 +52,14 @@ class Path:
 
     patience: how many steps past the best the tuner must look before it may stop; None for all.
     scale_free: the weights are only relative, so the tuner fits their scale out of fold.
+    shrunk: a penalty shrinks the weights, so the tuner allows for the calibration that will undo that.
     """
 
     settings: dict[str, Any]
     stretches: Stretches
     patience: int | None = 3
     scale_free: bool = False
+    shrunk: bool = False
 
 
 def single(settings: dict[str, Any], by_set: list[Models]) -> Path:

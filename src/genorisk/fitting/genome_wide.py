@@ -87,7 +87,7 @@ def genome_wide_path(genome: Genome, mixing: float) -> Path:
             models = [solution.models for solution in solutions]
             yield Stretch([{"lambda": float(value / mixing)} for value in lambdas], models)
 
-    return Path(penalty_settings("all", mixing), stretches(), patience=1)
+    return Path(penalty_settings("all", mixing), stretches(), patience=1, shrunk=True)
 
 
 def lambda_grid(first: float, per_z: float) -> np.ndarray:

@@ -97,7 +97,7 @@ def penalised_paths(
             yield Stretch([{"lambda": float(value)} for value in lambdas], list(models))
 
     return [
-        Path(penalty_settings(size, mixing), stretches(size, mixing), patience=max(1, 4 - every + coarse))
+        Path(penalty_settings(size, mixing), stretches(size, mixing), patience=max(1, 4 - every + coarse), shrunk=True)
         for mixing in mixings
         for size in sizes
     ]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from genorisk import parallel
+from genorisk.fitting.calibration import unshrunk
 from genorisk.fitting.candidates import Candidate, Models, Path, Stretch, Tuning, single
 from genorisk.fitting.training_sets import TrainingSets
 from genorisk.metrics.discrimination import auc
@@ -39,21 +40,26 @@ def _follow(sets: TrainingSets, path: Path, max_variants: int | None, curve: lis
         scores *= scales[:, None]
         logliks = log_likelihoods(sets.status, scores + offsets) * (sets.fold >= 0)
         totals, sizes = logliks.sum(axis=1), np.count_nonzero(stretch.by_set[-1].weights, axis=1)
+        merits = totals
+        if path.shrunk and sets.options.calibration != "never":
+            judged = sets.fold >= 0
+            log_odds = unshrunk(sets.status[judged], scores[:, judged], offsets[:, judged])
+            merits = log_likelihoods(sets.status[judged], log_odds).sum(axis=1)
         for i, settings in enumerate(stretch.settings):
             row = {
                 "path": name,
                 **path.settings,
                 **settings,
                 "n_variants": int(sizes[i]),
-                "cv_loglik": float(totals[i]),
+                "cv_loglik": float(merits[i]),
             }
             curve.append(row | ({"cv_auc": auc(sets.status, scores[i] + offsets[i])} if max_variants else {}))
-        allowed = np.where(sizes <= (max_variants or np.inf), totals, -np.inf)
+        allowed = np.where(sizes <= (max_variants or np.inf), merits, -np.inf)
         if allowed[i := int(allowed.argmax())] > (chosen.loglik if chosen else -np.inf):
             final = _scaled(stretch.by_set[-1].one(i), scales[i])
             fold_rows = [models.rows[models.weights[i] != 0] for models in stretch.by_set[:-1]]
             chosen = Candidate(
-                path.settings | stretch.settings[i], final, scores[i], offsets[i], float(totals[i]), fold_rows
+                path.settings | stretch.settings[i], final, scores[i], offsets[i], float(merits[i]), fold_rows
             )
         since_peak += len(totals)
         if peak is None or totals.max() > peak.sum():

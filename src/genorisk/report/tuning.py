@@ -27,7 +27,7 @@ def tuning_parts(fit: Fit, cv: Figures) -> list[Part]:
     curve = curve.with_columns(
         gain=pl.col("cv_loglik") - without_variants(fit.sets).loglik, chosen=pl.col("cv_loglik") == fit.candidate.loglik
     )
-    caption = "Cross-validated log-likelihood over the model without variants, before calibration."
+    caption = "Cross-validated log-likelihood over the model without variants, as tuning saw it."
     parts.append(
         Figure("cross_validation", caption + " The ring marks the choice." * curve["chosen"].any(), curve, _draw_paths)
     )

@@ -65,7 +65,9 @@ def test_each_entry_is_what_train_fits_and_the_test_has_no_say(cohort, tmp_path)
     for row in result.table[1:].iter_rows(named=True):
         alone = genorisk.train(cohort.prefix, method=row["name"], **options).metrics
         assert (row["n_variants"], row["test_auc"]) == (alone["n_variants"], alone["test"]["auc"])
-    assert result.metrics["recommended"] == result.table.sort("cv_loglik")["name"][-1]
+    assert (
+        result.metrics["recommended"] == result.table["name"][result.table["cv_loglik"].arg_max()]
+    )  # Of ties, the first.
     flipped = genorisk.compare(data.with_status(data.status ^ test).write(tmp_path / "flipped"), **options)
     assert flipped.model.variants.equals(result.model.variants)
     first, second = (log_likelihoods(part.status, part.log_odds[0]) for part in result.comparison.tested[1:4:2])

@@ -82,8 +82,8 @@ def timed(command: str, inputs: list[str], options: dict[str, Any], warm_up: boo
         in_python()
     seconds = in_python()
     whole = measure(sys.executable, "-m", "genorisk", command, *inputs, *_words(options), "--force", unmapped=True)
-    stated = re.search(r"about ([\d.]+) ([MG])B", whole.output)
-    estimate = f" ({float(stated[1]) * 2 ** {'M': 20, 'G': 30}[stated[2]] / 1e9:.2f})" if stated else ""
+    stated = re.findall(r"about ([\d.]+) ([MG])B", whole.output)[-1:]
+    estimate = "".join(f" ({float(size) * 2 ** {'M': 20, 'G': 30}[unit] / 1e9:.2f})" for size, unit in stated)
     return [f"{whole.seconds:.1f}", f"{seconds:.1f}", f"{whole.gigabytes:.2f}{estimate}"]
 
 

@@ -96,8 +96,9 @@ def penalised_paths(
             models = parallel.imap(partial(PathSolver.advance, lambdas=lambdas), solvers)
             yield Stretch([{"lambda": float(value)} for value in lambdas], list(models))
 
+    patience = 2 if coarse else max(1, 4 - every)
     return [
-        Path(penalty_settings(size, mixing), stretches(size, mixing), patience=max(1, 4 - every + coarse), shrunk=True)
+        Path(penalty_settings(size, mixing), stretches(size, mixing), patience, shrunk=True)
         for mixing in mixings
         for size in sizes
     ]

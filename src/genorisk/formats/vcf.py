@@ -31,12 +31,12 @@ from genorisk.formats.records import (
 from genorisk.formats.scratch import scratch_home
 from genorisk.formats.text import read_lines
 from genorisk.formats.variant_names import physical_name
+from genorisk.formats.vcf_out import BGZF_END
 from genorisk.genotypes import Genotypes, Unread
 from genorisk.genotypes.alleles import NO_ID, UNKNOWN_ALLELE
 from genorisk.jit import kernel
 from genorisk.ledger import Ledger
 
-_BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _ANY_OTHER_ALLELE = ("<NON_REF>", "<*>")
 _LAST_POSITION = 2**31 - 2
 _CALLS_PER_BYTE = 10  # Roughly, in a compressed file.
@@ -141,9 +141,9 @@ def _check_ending(path: Path) -> None:
     """A file cut at the end of a block, or within its last call, would otherwise pass for a whole one."""
     with path.open("rb") as file:
         start = file.read(14)
-        file.seek(max(path.stat().st_size - len(_BGZF_END), 0))
+        file.seek(max(path.stat().st_size - len(BGZF_END), 0))
         end = file.read()
-    if start[:4] + start[12:] == b"\x1f\x8b\x08\x04BC" and end != _BGZF_END:
+    if start[:4] + start[12:] == b"\x1f\x8b\x08\x04BC" and end != BGZF_END:
         raise InputError(f"{path} is cut off: it lacks the block that ends a bgzip file. Copy it again.")
     if start.startswith(b"##") and not end.endswith(b"\n"):
         raise InputError(f"{path} seems cut off: its last line has no line end. Copy it again, or add one.")

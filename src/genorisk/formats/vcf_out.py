@@ -16,6 +16,7 @@ from genorisk.version import __version__
 _START = "##fileformat=VCFv4.2\n##source=genorisk"
 _BGZF_HEADER = b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0"
 _BGZF_BLOCK = 0xFF00
+BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _DOSE_STEPS = 1000
 _GT = '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">'
 DOSAGE_FIELDS = (
@@ -47,7 +48,7 @@ def write_vcf(
         for text in body:
             file.writelines(encode(text))
         if compress:
-            file.write(_bgzf_block(b""))
+            file.write(BGZF_END)
 
 
 def holds_dosages(path: Path) -> bool:
@@ -107,6 +108,6 @@ def _records(variants: pl.DataFrame, info: pl.Expr, layout: str, cells: np.ndarr
 
 
 def _bgzf_block(text: bytes) -> bytes:
-    body = isal_zlib.compress(text, 1, -15) if text else b"\x03\0"  # Readers know the last block by its exact bytes.
+    body = isal_zlib.compress(text, 1, -15)
     check = struct.pack("<II", isal_zlib.crc32(text), len(text))
     return _BGZF_HEADER + struct.pack("<H", len(body) + 25) + body + check

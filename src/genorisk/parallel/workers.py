@@ -87,7 +87,8 @@ def plan(n_people: int, n_variants: int, bytes_per_call: float, scratch: str = "
     if (fitting := int((workers.memory - need.shared) // need.per_thread)) < workers.threads:
         workers.start(fitting)
     if (size := min(need.on(workers.threads), workers.memory)) > 1.1 * workers.stated and not workers.nested:
-        scratch, workers.stated = scratch or ("no more scratch disk" if workers.stated else "no scratch disk"), size
+        scratch = scratch or ("no more scratch disk" if workers.stated else "no scratch disk")
+        workers.stated = size
         logging.getLogger("genorisk").info(
             f"This needs up to about {size_text(size)} of memory, on "
             f"{workers.threads} thread{'s' * (workers.threads > 1)}, and {scratch}."

@@ -23,7 +23,7 @@ def refused(command, tmp_path, *words):
     before = set(tmp_path.rglob("*"))
     status, printed = command(*words)
     assert status == 2
-    assert printed.split("scratch disk.\n")[-1].count("\n") == 1  # After any estimate of memory.
+    assert sum(not line.startswith("This needs up to about ") for line in printed.splitlines()) == 1
     assert set(tmp_path.rglob("*")) == before
     return printed
 

@@ -31,7 +31,7 @@ def test_the_first_papers_findings_reappear(tmp_path):
         out=tmp_path / "s", cases=1748, controls=2938, variants=30_000, causal=300, prevalence=0.01
     )
     result = genorisk.compare(
-        simulated.prefix, out=tmp_path / "run", preset="kooperberg", top="1,10,50,250,500", folds=5, **BARE
+        simulated.prefix, out=tmp_path / "run", preset="kooperberg", top="1,10,50,250,500,1000", folds=5, **BARE
     )
     honest, on_training, on_all = (
         part["test_loglik"].to_numpy() for part in result.leakage.partition_by("preselection", maintain_order=True)
@@ -39,10 +39,11 @@ def test_the_first_papers_findings_reappear(tmp_path):
     assert (np.diff(on_all[:4]) > 10).all()
     assert on_all[-1] > honest[-1] + 100
     assert on_training[-1] < honest[-1] - 50
-    assert abs(honest[-1] - honest[-2]) < 0.1 * (honest[-1] - honest[0])
+    assert abs(honest[-1] - honest[-2]) < 3
     logliks = dict(result.table.select("name", "test_loglik").rows())
+    assert logliks["lasso, top 50"] > logliks["glm"] > logliks["stepwise-aic"]
     assert logliks["lasso, top 500"] > 10 + max(logliks["glm"], logliks["stepwise-aic"])
-    assert [logliks[f"lasso, top {size}"] for size in (1, 10, 50, 250, 500)] == honest.tolist()
+    assert [logliks[f"lasso, top {size}"] for size in (1, 10, 50, 250, 500, 1000)] == honest.tolist()
     assert result.metrics["test"]["n"] == 1874
     assert result.metrics["refitted"]
     assert [path.name for path in (tmp_path / "run").rglob("*.genorisk")] == ["model.genorisk"]
@@ -65,9 +66,8 @@ def test_each_entry_is_what_train_fits_and_the_test_has_no_say(cohort, tmp_path)
     for row in result.table[1:].iter_rows(named=True):
         alone = genorisk.train(cohort.prefix, method=row["name"], **options).metrics
         assert (row["n_variants"], row["test_auc"]) == (alone["n_variants"], alone["test"]["auc"])
-    assert (
-        result.metrics["recommended"] == result.table["name"][result.table["cv_loglik"].arg_max()]
-    )  # Of ties, the first.
+    first_of_the_best = result.table["cv_loglik"].arg_max()
+    assert result.metrics["recommended"] == result.table["name"][first_of_the_best]
     flipped = genorisk.compare(data.with_status(data.status ^ test).write(tmp_path / "flipped"), **options)
     assert flipped.model.variants.equals(result.model.variants)
     first, second = (log_likelihoods(part.status, part.log_odds[0]) for part in result.comparison.tested[1:4:2])

@@ -27,7 +27,7 @@ SIZES = "1,2,5,10,25,50,100,250,500,1000,2000"
 _KINSHIP_STAGE = """
 import sys, time
 from pathlib import Path
-from genorisk import parallel
+from genorisk.runtime import parallel
 from genorisk.cohort.kinship import find_relatives
 from genorisk.options.cohort import QcOptions
 from genorisk.workflows.loading import load_cohort

@@ -24,7 +24,7 @@ _EXPORTS = (["vcf", "bgz"], ["bcf"], ["bgen-1.2", "bits=8"])
 _CONVERT = """
 import sys
 from pathlib import Path
-from genorisk import parallel
+from genorisk.runtime import parallel
 from genorisk.formats.genotype_files import open_genotypes
 from genorisk.ledger import Ledger
 from genorisk.options.cohort import QcOptions

@@ -9,7 +9,7 @@ from distributed import Client, LocalCluster
 
 import genorisk
 from genorisk import InputError
-from genorisk.parallel import cluster as dask_layer
+from genorisk.runtime.parallel import cluster as dask_layer
 
 from support import FROZEN, PLAIN, Plink
 

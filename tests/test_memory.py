@@ -6,9 +6,10 @@ import threading
 import pytest
 
 import genorisk
-from genorisk import InputError, parallel
+from genorisk import InputError
 from genorisk.formats import conversion
-from genorisk.parallel import memory
+from genorisk.runtime import parallel
+from genorisk.runtime.parallel import memory
 
 from support import FROZEN, PLAIN
 

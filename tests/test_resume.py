@@ -20,10 +20,10 @@ import pytest
 
 import genorisk
 from genorisk import InputError
-from genorisk.checkpoints import codec, stages
 from genorisk.formats import outputs
 from genorisk.formats.scratch import ScratchFolder
 from genorisk.ledger import Ledger, Loss
+from genorisk.runtime.checkpoints import codec, stages
 from genorisk.workflows.result import Result
 
 from support import PLAIN, Plink, read_tsv
@@ -37,7 +37,7 @@ WORK = {
 # The command, with every stage saved. After the given call of a function it signals itself, and seems stuck.
 STOPPED_COMMAND = """
 import os, pkgutil, sys, threading, time
-from genorisk.checkpoints import stages
+from genorisk.runtime.checkpoints import stages
 from genorisk.cli import main
 
 stages.WORTH_SAVING = 0
@@ -130,7 +130,7 @@ def test_a_run_killed_again_and_again_ends_as_an_unbroken_one(data, command, com
     out, words = tmp_path / "run", ["train", data, "--folds", 3, "--method", "lasso", "--top", "5,25", "--no-report"]
     assert command(*words, "--out", tmp_path / "whole")[0] == 0
     kills = [
-        ("genorisk.checkpoints.codec", "dump", 2, 1),  # Half way through writing a checkpoint.
+        ("genorisk.runtime.checkpoints.codec", "dump", 2, 1),  # Half way through writing a checkpoint.
         ("genorisk.fitting.recipe", "tune", 1, 4),
         ("genorisk.formats.outputs", "_write_manifest", 1, 5),  # With every result written.
     ]

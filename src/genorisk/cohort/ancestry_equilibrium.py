@@ -7,7 +7,7 @@ frequency for all, this is the usual chi-square test.
 import numpy as np
 from numpy import float32
 
-from genorisk.jit import kernel
+from genorisk.runtime.jit import kernel
 
 
 class AncestryEquilibrium:

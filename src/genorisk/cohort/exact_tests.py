@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from genorisk.jit import kernel, step
+from genorisk.runtime.jit import kernel, step
 
 PASSED, MISSING_CALLS, RARE, HARDY_WEINBERG, MISSING_BY_STATUS, HETEROZYGOUS_MALES = range(6)
 _TIE = 1 + 1e-9

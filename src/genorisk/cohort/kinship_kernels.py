@@ -4,7 +4,7 @@ import numpy as np
 from numpy import uint64
 
 from genorisk.genotypes.levels import MISSING, PER_ALLELE
-from genorisk.jit import Scalar, kernel, popcount, step
+from genorisk.runtime.jit import Scalar, kernel, popcount, step
 
 _FIELD = uint64(0xFFFF)  # Four counts share one 64-bit sum, so planes hold fewer than 65,536 variants.
 

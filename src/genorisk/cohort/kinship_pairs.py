@@ -5,10 +5,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from genorisk import parallel
 from genorisk.cohort import kinship_kernels as kernels
 from genorisk.genotypes import Block, Genotypes, Sources
 from genorisk.genotypes.sources import spans
+from genorisk.runtime import parallel
 
 _BAND = 64
 _VARIANTS_AT_ONCE = 1024

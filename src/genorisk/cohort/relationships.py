@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from genorisk import parallel
 from genorisk.genotypes import ABSENT, DOSE, Block, Genotypes, PersonWeights
 from genorisk.genotypes.levels import deviations
 from genorisk.genotypes.sums import deviation_table
+from genorisk.runtime import parallel
 
 FIRST_SEARCH = 20
 KRYLOV_WIDTH = 8

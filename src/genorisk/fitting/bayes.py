@@ -10,7 +10,6 @@ from functools import partial
 
 import numpy as np
 
-from genorisk import parallel
 from genorisk.fitting.candidates import Models, Path, Stretch, Stretches
 from genorisk.fitting.genome import Genome, Residuals
 from genorisk.fitting.gibbs_kernel import BLOCK, sample_chains
@@ -19,6 +18,7 @@ from genorisk.genotypes import Block, evenly_spaced
 from genorisk.genotypes.levels import deviations
 from genorisk.genotypes.sums import Placement, score_people
 from genorisk.regression import expit, fit_logistic
+from genorisk.runtime import parallel
 
 _ROUNDS = 8  # Neighbouring blocks go in different rounds, so that they never claim one signal at once.
 _BLOCKS_PER_TASK = 32

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from genorisk import parallel
 from genorisk.cohort import Cohort
 from genorisk.fitting.calibration import Probabilities, calibration_slope
 from genorisk.fitting.candidates import Candidate, Tuning
@@ -21,6 +20,7 @@ from genorisk.metrics.accuracy import liability_scale
 from genorisk.model import VARIANT_KEY, Binned, Prevalence, RiskModel, RiskScale, Windows
 from genorisk.options.fitting import ModelOptions
 from genorisk.regression import log_likelihoods
+from genorisk.runtime import parallel
 from genorisk.transfer.sites import mark_pairwise
 
 _ANCHORS = 1000

@@ -10,7 +10,6 @@ from typing import Self
 
 import numpy as np
 
-from genorisk import parallel
 from genorisk.fitting.candidates import Models, Path, Stretch, Stretches
 from genorisk.fitting.genome import Genome, Residuals, Standardised
 from genorisk.fitting.penalised import TOLERANCE, PathSolver, penalty_settings
@@ -18,6 +17,7 @@ from genorisk.fitting.training_sets import Columns, TrainingSets
 from genorisk.genotypes.levels import PER_ALLELE
 from genorisk.genotypes.sources import spans
 from genorisk.regression import expit
+from genorisk.runtime import parallel
 
 _STRIDE = 2
 _NOISE_Z = 5.0  # Above this only real loci enter, and the best λ is not there: the grid can be coarse.

@@ -7,7 +7,7 @@ set. All chains take their j-th variant together, which is what fills the vector
 import numpy as np
 from numpy import float32, uint32
 
-from genorisk.jit import Scalar, exp32, kernel, step
+from genorisk.runtime.jit import Scalar, exp32, kernel, step
 
 BLOCK = 64
 

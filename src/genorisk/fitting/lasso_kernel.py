@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from genorisk.genotypes.levels import centred
-from genorisk.jit import Scalar, expit32, kernel, step
+from genorisk.runtime.jit import Scalar, expit32, kernel, step
 
 _LARGEST_GROUP = 24
 _LINKED_R2 = 0.3

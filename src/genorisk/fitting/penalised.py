@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from genorisk import parallel
 from genorisk.errors import InputError
 from genorisk.fitting import lasso_kernel
 from genorisk.fitting.candidates import Models, Path, Stretch, Stretches
 from genorisk.fitting.training_sets import Columns, TrainingSets
 from genorisk.genotypes.levels import PER_ALLELE
+from genorisk.runtime import parallel
 from genorisk.selection.null_model import NullModel
 
 _RATIO = 0.05 ** (1 / 49)  # Between neighbouring λ: fifty values span a factor of twenty.

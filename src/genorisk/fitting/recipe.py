@@ -6,7 +6,6 @@ from functools import cache, partial
 
 import numpy as np
 
-from genorisk.checkpoints import stage
 from genorisk.errors import InputError
 from genorisk.fitting.candidates import Path, Tuning
 from genorisk.fitting.genome import Genome
@@ -15,6 +14,7 @@ from genorisk.fitting.stability import Recipes, stability_paths
 from genorisk.fitting.training_sets import TrainingSets
 from genorisk.fitting.tuner import stack, tune
 from genorisk.options.fitting import STABILITY_METHODS, ModelOptions
+from genorisk.runtime.checkpoints import stage
 
 OWN_CANDIDATES = 100  # For selection among folds, unless `--top` says otherwise.
 MOST_PEOPLE_FOR_LASSO = 50_000  # Past this, auto's genome-wide lasso would need gigabytes a thread.

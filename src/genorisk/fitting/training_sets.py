@@ -7,8 +7,6 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from genorisk import parallel
-from genorisk.checkpoints import stage
 from genorisk.cohort import Cohort
 from genorisk.cohort.ancestry import Ancestry, find_ancestry
 from genorisk.cohort.splits import split_people
@@ -18,6 +16,8 @@ from genorisk.fitting.design import Design
 from genorisk.genotypes.levels import PER_ALLELE, deviations
 from genorisk.genotypes.window import fill_levels, read_windows
 from genorisk.options.fitting import ModelOptions
+from genorisk.runtime import parallel
+from genorisk.runtime.checkpoints import stage
 from genorisk.selection.null_model import NullModel
 from genorisk.selection.preselect import Ranking, Screen, moments, preselect, score_test
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from genorisk import parallel
 from genorisk.fitting.calibration import unshrunk
 from genorisk.fitting.candidates import Candidate, Models, Path, Stretch, Tuning, single
 from genorisk.fitting.training_sets import TrainingSets
 from genorisk.metrics.discrimination import auc
 from genorisk.regression import fit_logistic, log_likelihoods
+from genorisk.runtime import parallel
 
 _WORTH_A_PLACE = 1.0  # Log-likelihood that a member of a stack must add: Akaike's price of a parameter.
 _WORTH_A_MODEL = 2.0  # And that the whole must add to the model without variants, being the best of several tries.

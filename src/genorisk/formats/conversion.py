@@ -10,7 +10,6 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from genorisk import parallel
 from genorisk.errors import InputError
 from genorisk.formats.records import UNUSABLE, Encoded, Piece, Plan, Record, Wanted
 from genorisk.formats.scratch import ScratchFolder, scratch_home
@@ -20,6 +19,7 @@ from genorisk.genotypes.dosages import Calls, Dosages
 from genorisk.genotypes.stored import OutOfRange, Stored
 from genorisk.ledger import Ledger
 from genorisk.options.cohort import Reading
+from genorisk.runtime import parallel
 
 _CALLS_PER_BATCH = 1 << 18
 _WORTH_PROCESSES = 1e8  # Calls. Starting the workers takes about as long as decoding this many.

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from genorisk import parallel
 from genorisk.errors import InputError, examples, people_text
 from genorisk.formats import plink
 from genorisk.formats.arrays import from_arrays
@@ -27,6 +26,7 @@ from genorisk.genotypes.packed_kernels import MAX_PEOPLE
 from genorisk.ledger import Ledger
 from genorisk.options.cohort import Reading
 from genorisk.options.held import Held
+from genorisk.runtime import parallel
 from genorisk.transfer.matching import needs_ids
 
 _SETS = (plink.SUFFIXES, (".pgen", ".pvar", ".psam"), (".ped", ".map"))

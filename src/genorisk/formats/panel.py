@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from genorisk import parallel
 from genorisk.errors import InputError
 from genorisk.formats.genetic_map import centimorgans
 from genorisk.formats.panel_files import PanelFile, panel_file
@@ -17,6 +16,7 @@ from genorisk.genotypes.alleles import UNKNOWN_ALLELE
 from genorisk.genotypes.matrix import NOT_AUTOSOMES
 from genorisk.ledger import Ledger
 from genorisk.model import VARIANT_KEY
+from genorisk.runtime import parallel
 from genorisk.transfer.imputation.panel import Panel
 from genorisk.transfer.imputation.states import MOST_HAPLOTYPES
 

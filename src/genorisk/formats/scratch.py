@@ -7,7 +7,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from genorisk import parallel
+from genorisk.runtime import parallel
 
 _LOCK = ".genorisk-lock"
 _CLAIMED = ".genorisk-claimed"  # Made once the lock is held, so that a folder being set up is not taken for dead.

@@ -34,8 +34,8 @@ from genorisk.formats.variant_names import physical_name
 from genorisk.formats.vcf_out import BGZF_END
 from genorisk.genotypes import Genotypes, Unread
 from genorisk.genotypes.alleles import NO_ID, UNKNOWN_ALLELE
-from genorisk.jit import kernel
 from genorisk.ledger import Ledger
+from genorisk.runtime.jit import kernel
 
 _ANY_OTHER_ALLELE = ("<NON_REF>", "<*>")
 _LAST_POSITION = 2**31 - 2

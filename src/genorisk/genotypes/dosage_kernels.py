@@ -3,7 +3,7 @@
 import numpy as np
 
 from genorisk.genotypes.levels import MISSING, PER_ALLELE
-from genorisk.jit import kernel
+from genorisk.runtime.jit import kernel
 
 _FRACTION_BITS = 14
 UNITS_PER_ALLELE = 1 << _FRACTION_BITS

@@ -8,7 +8,7 @@ import numpy as np
 from genorisk.genotypes import packed_kernels as kernels
 from genorisk.genotypes.block import CODE_ORDER, Groups, PersonWeights
 from genorisk.genotypes.levels import MISSING, PER_ALLELE
-from genorisk.jit import LANES
+from genorisk.runtime.jit import LANES
 
 _CODES_IN_BYTE = ((np.arange(256)[:, None] >> np.arange(0, 8, 2)) & 3).astype(np.uint8)
 _LEVEL_OF_CODE = np.array([0, PER_ALLELE, 2 * PER_ALLELE, MISSING], np.uint8)[CODE_ORDER]

@@ -6,7 +6,7 @@ for dosages. 255 is missing.
 
 import numpy as np
 
-from genorisk.jit import Scalar, kernel, step
+from genorisk.runtime.jit import Scalar, kernel, step
 
 PER_ALLELE = 127
 MISSING = 255

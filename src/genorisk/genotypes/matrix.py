@@ -8,11 +8,11 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from genorisk import parallel
 from genorisk.genotypes.alleles import chromosome_order, physical_chromosome
 from genorisk.genotypes.block import Block, Groups, PersonWeights
 from genorisk.genotypes.dosages import Calls
 from genorisk.genotypes.sources import Source, Sources, spans
+from genorisk.runtime import parallel
 
 Value = TypeVar("Value")
 

@@ -6,7 +6,7 @@ Codes: 0 is two copies of the counted allele, 1 missing, 2 one copy, 3 none.
 import numpy as np
 from numpy import intp, uint64
 
-from genorisk.jit import LANES, add_rows, kernel, popcount, step
+from genorisk.runtime.jit import LANES, add_rows, kernel, popcount, step
 
 CROSS_LANES = LANES[32]
 _EVEN_BITS = uint64(0x5555555555555555)

@@ -6,8 +6,8 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from genorisk import parallel
 from genorisk.genotypes.dosages import Calls, stack
+from genorisk.runtime import parallel
 
 _CALLS_AT_ONCE = 1 << 25
 _MOST_VARIANTS_AT_ONCE = 1024

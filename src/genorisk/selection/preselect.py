@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from genorisk import parallel
 from genorisk.cohort import Cohort
 from genorisk.cohort.variant_qc import VariantFilter, count_reasons
 from genorisk.genotypes import ABSENT, DOSE, Block, PersonWeights
 from genorisk.options.cohort import Quality
+from genorisk.runtime import parallel
 from genorisk.selection import statistics
 from genorisk.selection.null_model import NullModel
 

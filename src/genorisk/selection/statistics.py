@@ -4,7 +4,7 @@ import numpy as np
 
 from genorisk.cohort.exact_tests import PASSED
 from genorisk.genotypes.levels import MISSING, centred
-from genorisk.jit import kernel
+from genorisk.runtime.jit import kernel
 
 FAILED = -1.0  # The statistic of a variant that failed QC.
 

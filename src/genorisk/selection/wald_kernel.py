@@ -3,7 +3,7 @@
 import numpy as np
 
 from genorisk.genotypes.levels import MISSING, PER_ALLELE, centred
-from genorisk.jit import Scalar, expit32, kernel, step
+from genorisk.runtime.jit import Scalar, expit32, kernel, step
 
 _MOST_STEPS = 25
 _CLOSE = 0.03  # In standard errors. The error left after a step this small is about its square.

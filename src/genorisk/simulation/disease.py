@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from genorisk import parallel
 from genorisk.errors import InputError
 from genorisk.options.simulation import SimulateOptions
+from genorisk.runtime import parallel
 from genorisk.simulation.genome import CHUNK, Stretch, make_stretch
 
 COVARIATE_SHARES = {"age": 0.06, "sex": 0.02, "bmi": 0.06, "area": 0.01}  # Of the variance of liability.

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from genorisk import parallel
 from genorisk.options.simulation import SimulateOptions
+from genorisk.runtime import parallel
 from genorisk.simulation import kernels
 
 CHUNK = 1024

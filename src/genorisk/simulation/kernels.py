@@ -3,8 +3,8 @@
 import numpy as np
 from numpy import uint64
 
-from genorisk.hashing import mix
-from genorisk.jit import kernel
+from genorisk.runtime.hashing import mix
+from genorisk.runtime.jit import kernel
 
 SLOTS = 1024
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import polars as pl
 
-from genorisk import parallel
 from genorisk.errors import InputError
 from genorisk.genotypes import HardCalls
 from genorisk.options.simulation import SimulateOptions
+from genorisk.runtime import parallel
 from genorisk.simulation.disease import Disease, calls_of, random_people
 from genorisk.simulation.genome import CHUNK, chunks, make_stretch
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from genorisk import parallel
 from genorisk.cohort.cleaning import Cleaned
 from genorisk.errors import InputError
 from genorisk.fitting.fit import Fit, fit
@@ -17,6 +16,7 @@ from genorisk.metrics.discrimination import auc
 from genorisk.metrics.predictions import ADJUSTED_BASELINE, ADJUSTED_MODEL, MODEL
 from genorisk.options.comparison import CompareOptions
 from genorisk.regression import log_likelihoods
+from genorisk.runtime import parallel
 from genorisk.studies.contest import NO_SNPS, ON_ALL, ON_TRAINING, Entry, leakage_study, run_contest
 from genorisk.studies.holdout import hold_out
 from genorisk.studies.training import TrainingStudy

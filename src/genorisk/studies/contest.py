@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from genorisk import parallel
 from genorisk.cohort import Cohort
 from genorisk.errors import InputError
 from genorisk.fitting.candidates import Candidate, Tuning
@@ -19,6 +18,7 @@ from genorisk.fitting.training_sets import TrainingSets, prepare_sets
 from genorisk.fitting.tuner import without_variants
 from genorisk.options.comparison import CompareOptions
 from genorisk.options.fitting import SELECTION_FOLDS
+from genorisk.runtime import parallel
 from genorisk.selection.null_model import NullModel
 from genorisk.selection.preselect import preselect
 

@@ -5,8 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from genorisk import parallel
-from genorisk.checkpoints import stage
 from genorisk.cohort import Cohort
 from genorisk.cohort.ancestry import find_ancestry
 from genorisk.cohort.cleaning import Cleaned, clean_people
@@ -15,6 +13,8 @@ from genorisk.errors import InputError
 from genorisk.model import Covariate, level_codes, levels_of
 from genorisk.options.cohort import Quality
 from genorisk.options.fitting import ModelOptions
+from genorisk.runtime import parallel
+from genorisk.runtime.checkpoints import stage
 
 DEFAULT_TEST_FRACTION = 0.2
 _BALANCE_VARIANTS = 5000

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from genorisk import parallel
 from genorisk.cohort import Cohort
 from genorisk.cohort.cleaning import Cleaned
 from genorisk.errors import InputError, people_text
@@ -29,6 +28,7 @@ from genorisk.metrics.predictions import ADJUSTED_MODEL, BASELINE, MODEL
 from genorisk.model import PublishedScore, RiskModel
 from genorisk.options.training import TrainOptions
 from genorisk.regression import expit, log_likelihoods
+from genorisk.runtime import parallel
 from genorisk.studies.description import caution_about_sex, confounding, note_small_levels, with_ancestry_doubt
 from genorisk.studies.holdout import hold_out, outer_splits
 from genorisk.studies.provenance import cohort_account, versions

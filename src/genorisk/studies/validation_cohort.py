@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from genorisk import parallel
 from genorisk.cohort import Cohort
 from genorisk.cohort.ancestry import Ancestry, find_ancestry
 from genorisk.cohort.cleaning import Cleaned
@@ -17,6 +16,7 @@ from genorisk.fitting.design import Design
 from genorisk.genotypes import Block
 from genorisk.metrics.evaluation import FEWEST_PER_CLASS
 from genorisk.options.external import ValidateOptions
+from genorisk.runtime import parallel
 from genorisk.studies.description import confounding
 from genorisk.studies.validation_overlap import Trainees, remove_overlap
 from genorisk.transfer.locating import AbsentSites

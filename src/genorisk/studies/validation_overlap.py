@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from genorisk import parallel
 from genorisk.cohort import Cohort
 from genorisk.cohort.kinship import DEGREE_NAMES, DUPLICATE, THRESHOLDS, find_relatives
 from genorisk.cohort.kinship_pairs import estimate, pair_counts
@@ -20,6 +19,7 @@ from genorisk.ledger import Ledger
 from genorisk.metrics.evaluation import FEWEST_PER_CLASS
 from genorisk.model import VARIANT_KEY
 from genorisk.options.cohort import Quality
+from genorisk.runtime import parallel
 from genorisk.transfer.matching import match_variants
 from genorisk.transfer.orientation import oriented_levels
 

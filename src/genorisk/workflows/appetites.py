@@ -7,7 +7,7 @@ from genorisk.options.cohort import CohortOptions
 from genorisk.options.comparison import CompareOptions
 from genorisk.options.external import ValidateOptions
 from genorisk.options.fitting import ModelOptions
-from genorisk.parallel import Appetite, Need
+from genorisk.runtime.parallel import Appetite, Need
 
 _LIBRARIES = 190e6
 _CALLS_PER_BLOCK = 2**25

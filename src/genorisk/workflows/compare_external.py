@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from genorisk import parallel
 from genorisk.errors import InputError
 from genorisk.formats.genotype_files import files_of
 from genorisk.metrics.accuracy import accuracy
 from genorisk.metrics.predictions import MODEL
 from genorisk.options.comparison import CompareOptions
 from genorisk.options.external import ValidateOptions
+from genorisk.runtime import parallel
 from genorisk.studies.comparison import Comparison
 from genorisk.studies.provenance import cohort_account
 from genorisk.studies.validation import validate_scorer

@@ -7,15 +7,15 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from genorisk import parallel
-from genorisk.checkpoints import resuming
-from genorisk.checkpoints.inputs import Inputs
 from genorisk.errors import InputError
 from genorisk.formats.genotype_files import files_of
 from genorisk.formats.outputs import checkpoint_folder, new_files, new_folder
 from genorisk.genotypes import Genotypes
 from genorisk.options.base import Running
 from genorisk.options.held import Held
+from genorisk.runtime import parallel
+from genorisk.runtime.checkpoints import resuming
+from genorisk.runtime.checkpoints.inputs import Inputs
 from genorisk.workflows.appetites import appetite_of
 
 PathLike = str | os.PathLike[str]

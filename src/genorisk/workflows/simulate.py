@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from genorisk import parallel
 from genorisk.errors import InputError
 from genorisk.formats import plink, vcf_out
 from genorisk.formats.outputs import starts_with
 from genorisk.formats.text import write_table
 from genorisk.options.simulation import SimulateOptions
+from genorisk.runtime import parallel
 from genorisk.simulation.disease import Disease
 from genorisk.simulation.genome import CHUNK, make_map, make_variants, on_chip
 from genorisk.simulation.recruitment import genotype, panel_haplotypes, recruit

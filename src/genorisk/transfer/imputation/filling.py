@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from genorisk import parallel
 from genorisk.genotypes import Genotypes
 from genorisk.genotypes.alleles import is_palindromic
 from genorisk.genotypes.levels import MISSING, PER_ALLELE
 from genorisk.genotypes.window import expected_copies, read_windows
 from genorisk.ledger import Ledger
 from genorisk.model import VARIANT_KEY
+from genorisk.runtime import parallel
 from genorisk.transfer.imputation.alignment import Alignment
 from genorisk.transfer.imputation.windows import impute_rows
 from genorisk.transfer.orientation import oriented_levels

@@ -15,8 +15,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy import float32, uint64
 
-from genorisk.hashing import mix, uniform
-from genorisk.jit import strict_kernel, strict_step
+from genorisk.runtime.hashing import mix, uniform
+from genorisk.runtime.jit import strict_kernel, strict_step
 
 STATES = 32
 ERROR = 1e-3

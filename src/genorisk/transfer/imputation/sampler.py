@@ -7,8 +7,8 @@ through them, the first of which is the next guess. Phase is never fixed: every 
 import numpy as np
 from numpy import uint64
 
-from genorisk.hashing import mix, uniform
-from genorisk.jit import strict_kernel, strict_step
+from genorisk.runtime.hashing import mix, uniform
+from genorisk.runtime.jit import strict_kernel, strict_step
 from genorisk.transfer.imputation.hmm import NO_CALL, STATES, forward, trace
 from genorisk.transfer.imputation.states import choose_states, fill_keys
 

@@ -8,8 +8,8 @@ its longest matches by binary search, so the cost hardly grows with the panel.
 import numpy as np
 from numpy import int32, uint64
 
-from genorisk.hashing import mix
-from genorisk.jit import kernel, step
+from genorisk.runtime.hashing import mix
+from genorisk.runtime.jit import kernel, step
 from genorisk.transfer.imputation.hmm import STATES
 
 MOST_HAPLOTYPES = 1 << 20

@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from genorisk import parallel
 from genorisk.genotypes.sources import spans
+from genorisk.runtime import parallel
 from genorisk.transfer.imputation.alignment import Alignment
 from genorisk.transfer.imputation.hmm import workspace
 from genorisk.transfer.imputation.sampler import PATHS, read_paths, sample_paths

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from genorisk.checkpoints import codec
-from genorisk.checkpoints.keys import digest, software
 from genorisk.ledger import Ledger
+from genorisk.runtime.checkpoints import codec
+from genorisk.runtime.checkpoints.keys import digest, software
 
 Value = TypeVar("Value")
 

@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import scipy.linalg  # noqa: F401  Kernels call SciPy's BLAS, which must be loaded to be limited.
 from threadpoolctl import threadpool_limits
 
-from genorisk.parallel.memory import Appetite, Need, available_cores, available_memory, check_fit, size_text
+from genorisk.runtime.parallel.memory import Appetite, Need, available_cores, available_memory, check_fit, size_text
 
 if TYPE_CHECKING:
-    from genorisk.parallel.cluster import Cluster
+    from genorisk.runtime.parallel.cluster import Cluster
 
 Constant = TypeVar("Constant")
 Item = TypeVar("Item")
@@ -64,7 +64,7 @@ def running(
     with workers.stack as stack:
         stack.enter_context(threadpool_limits(1, user_api="blas"))
         if cluster is not None:
-            from genorisk.parallel.cluster import connected
+            from genorisk.runtime.parallel.cluster import connected
 
             workers.cluster = stack.enter_context(connected(cluster))
         workers.start(threads or available_cores())

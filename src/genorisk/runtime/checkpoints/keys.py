@@ -29,6 +29,6 @@ def digest(parts: Iterable[Any]) -> str:
 
 def software() -> Sequence[Any]:
     """The source stands for genorisk's version, since installs from different commits can share a number."""
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    files = sorted(Path(__file__).parents[2].rglob("*.py"))
     source = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
     return [source, sys.version_info[:3], *(library.__version__ for library in (numba, np, pl, scipy))]

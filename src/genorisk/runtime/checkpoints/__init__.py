@@ -1,5 +1,5 @@
 """Finished stages, kept on disk so that a run that was killed can continue."""
 
-from genorisk.checkpoints.stages import resuming, stage
+from genorisk.runtime.checkpoints.stages import resuming, stage
 
 __all__ = ["resuming", "stage"]

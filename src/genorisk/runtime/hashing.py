@@ -2,7 +2,7 @@
 
 from numpy import uint64
 
-from genorisk.jit import Scalar, step, strict_step
+from genorisk.runtime.jit import Scalar, step, strict_step
 
 
 @step

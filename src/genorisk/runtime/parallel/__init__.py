@@ -4,9 +4,9 @@ Results never depend on where the work ran: callers choose the pieces, this laye
 many are in flight, and BLAS is held to one thread because its last bits vary with more.
 """
 
-from genorisk.parallel.memory import Appetite, Need, size_text
-from genorisk.parallel.seeds import random_stream
-from genorisk.parallel.workers import (
+from genorisk.runtime.parallel.memory import Appetite, Need, size_text
+from genorisk.runtime.parallel.seeds import random_stream
+from genorisk.runtime.parallel.workers import (
     imap,
     on_cluster,
     plan,

@@ -1,0 +1,1 @@
+"""How work runs: threads, the cluster, memory, checkpoints and compiled kernels."""

@@ -74,8 +74,8 @@ def bench_diabetes() -> None:
 
 def bench_predict() -> None:
     from genorisk import load_model
-    from genorisk.formats.model_file import save_model
-    from genorisk.formats.plink import read_bim
+    from genorisk.formats.genotypes.plink import read_bim
+    from genorisk.formats.model.model_file import save_model
 
     genorisk("train", COHORT.prefix, "--method", "lasso", "--top", 10, *SAME_WORK, "--out", "small", repeats=0)
     plink2(COHORT.prefix, "--freq")

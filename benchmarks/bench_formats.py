@@ -25,7 +25,7 @@ _CONVERT = """
 import sys
 from pathlib import Path
 from genorisk.runtime import parallel
-from genorisk.formats.genotype_files import open_genotypes
+from genorisk.formats.genotypes.genotype_files import open_genotypes
 from genorisk.ledger import Ledger
 from genorisk.options.cohort import QcOptions
 with parallel.running(int(sys.argv[2])):
@@ -34,22 +34,22 @@ with parallel.running(int(sys.argv[2])):
 _LOAD = """
 import sys
 from pathlib import Path
-from genorisk.formats.score_files import read_scores
+from genorisk.formats.scores.score_files import read_scores
 from genorisk.ledger import Ledger
 print(read_scores(Path(sys.argv[1]), Ledger())[0].n_variants)
 """
 _LOAD_CATALOG = """
 import sys
 from pathlib import Path
-from genorisk.formats.catalog import Catalog
+from genorisk.formats.gwas.catalog import Catalog
 print(len(Catalog.read(Path(sys.argv[1])).rows))
 """
 
 
 def _prepare() -> None:
     from genorisk import export, load_model
-    from genorisk.formats.model_file import save_model
-    from genorisk.formats.plink import read_bim
+    from genorisk.formats.genotypes.plink import read_bim
+    from genorisk.formats.model.model_file import save_model
 
     if (WORK / "formats.weights").exists():
         return
@@ -115,7 +115,7 @@ def bench_predict_formats() -> None:
 def bench_predict_ancestry() -> None:
     """A model with ancestry axes needs their variants too, unless --no-ancestry."""
     from genorisk import load_model
-    from genorisk.formats.model_file import save_model
+    from genorisk.formats.model.model_file import save_model
 
     _prepare()
     genorisk("train", "formats.bed", *TRAINING, "--pcs", 2, "--out", "formats-axes", repeats=0)

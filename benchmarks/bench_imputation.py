@@ -69,7 +69,7 @@ def bench_impute() -> None:
 def bench_cross_chip() -> None:
     """A model from one chip scores 2,000 people typed on another, with 5,000 panel haplotypes."""
     from genorisk import load_model
-    from genorisk.formats.model_file import save_model
+    from genorisk.formats.model.model_file import save_model
     from genorisk.metrics.discrimination import auc
     from genorisk.regression import expit, fit_logistic, logit
 

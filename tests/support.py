@@ -164,7 +164,7 @@ def write_score(path, *lines):
 
 def read_copies(*paths, **options):
     """What genorisk makes of some files: their `Genotypes`, and (variants, people) with NaN for missing."""
-    from genorisk.formats.genotype_files import open_genotypes
+    from genorisk.formats.genotypes.genotype_files import open_genotypes
     from genorisk.genotypes import Dosages
     from genorisk.ledger import Ledger
     from genorisk.options.cohort import Reading

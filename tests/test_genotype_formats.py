@@ -19,7 +19,7 @@ from sklearn.metrics import roc_auc_score
 
 import genorisk
 from genorisk import InputError
-from genorisk.formats import conversion, vcf
+from genorisk.formats.genotypes import conversion, vcf
 from genorisk.ledger import Ledger
 from genorisk.options.cohort import Reading
 from genorisk.workflows.targets import open_target

@@ -7,7 +7,7 @@ import pytest
 
 import genorisk
 from genorisk import InputError
-from genorisk.formats import conversion
+from genorisk.formats.genotypes import conversion
 from genorisk.runtime import parallel
 from genorisk.runtime.parallel import memory
 

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 import genorisk
 from genorisk import InputError
-from genorisk.formats.model_file import save_model
+from genorisk.formats.model.model_file import save_model
 
 from support import FROZEN, read_tsv
 

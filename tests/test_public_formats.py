@@ -9,7 +9,7 @@ import pytest
 import genorisk
 from genorisk import InputError
 from genorisk.formats.chain import Chain
-from genorisk.formats.score_files import read_scores
+from genorisk.formats.scores.score_files import read_scores
 from genorisk.formats.text import read_bytes
 from genorisk.ledger import Ledger
 

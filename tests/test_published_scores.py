@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import genorisk
 from genorisk import InputError
-from genorisk.formats import tables
+from genorisk.formats.tables import reader as tables
 
 from support import FROZEN, PLAIN, Plink, fixed_weights, read_tsv, reference_case, write_score, write_vcf
 

@@ -21,7 +21,7 @@ import pytest
 import genorisk
 from genorisk import InputError
 from genorisk.formats import outputs
-from genorisk.formats.scratch import ScratchFolder
+from genorisk.formats.genotypes.scratch import ScratchFolder
 from genorisk.ledger import Ledger, Loss
 from genorisk.runtime.checkpoints import codec, stages
 from genorisk.workflows.result import Result

@@ -7,7 +7,7 @@ from genorisk.errors import InputError
 from genorisk.version import __version__
 
 if TYPE_CHECKING:
-    from genorisk.formats.arrays import from_arrays
+    from genorisk.formats.genotypes.arrays import from_arrays
     from genorisk.model import RiskModel
     from genorisk.workflows.compare import compare
     from genorisk.workflows.demo import demo

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from genorisk.formats.annotation import GeneModels
-from genorisk.formats.catalog import Catalog
-from genorisk.formats.identities import read_people_list
-from genorisk.formats.model_file import FILE_NAME, save_model
+from genorisk.formats.gwas.annotation import GeneModels
+from genorisk.formats.gwas.catalog import Catalog
+from genorisk.formats.model.model_file import FILE_NAME, save_model
+from genorisk.formats.tables.identities import read_people_list
 from genorisk.formats.text import write_table
 from genorisk.options.comparison import CompareOptions, with_preset
 from genorisk.report.wording import training_verdict

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.genotype_files import files_of
+from genorisk.formats.genotypes.genotype_files import files_of
 from genorisk.metrics.accuracy import accuracy
 from genorisk.metrics.predictions import MODEL
 from genorisk.options.comparison import CompareOptions

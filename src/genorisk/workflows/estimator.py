@@ -17,7 +17,7 @@ except ImportError as error:
 from genorisk.cohort.cleaning import clean_people
 from genorisk.errors import InputError, people_text
 from genorisk.fitting.fit import fit
-from genorisk.formats.arrays import from_arrays
+from genorisk.formats.genotypes.arrays import from_arrays
 from genorisk.genotypes import Genotypes
 from genorisk.options.training import TrainOptions
 from genorisk.workflows.job import as_paths, running

@@ -6,7 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from genorisk.formats import model_file, score_export
+from genorisk.formats.model import model_file
+from genorisk.formats.scores import score_export
 from genorisk.ledger import Ledger
 from genorisk.model import RiskModel
 from genorisk.options.export import ExportOptions

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats import panel, vcf_out
-from genorisk.formats.genotype_files import files_of, open_genotypes
+from genorisk.formats.genotypes import panel, vcf_out
+from genorisk.formats.genotypes.genotype_files import files_of, open_genotypes
 from genorisk.genotypes import Genotypes
 from genorisk.ledger import Ledger
 from genorisk.options.external import ImputeOptions

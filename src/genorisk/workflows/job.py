@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from genorisk.errors import InputError
-from genorisk.formats.genotype_files import files_of
+from genorisk.formats.genotypes.genotype_files import files_of
 from genorisk.formats.outputs import checkpoint_folder, new_files, new_folder
 from genorisk.genotypes import Genotypes
 from genorisk.options.base import Running

@@ -8,8 +8,8 @@ import polars as pl
 
 from genorisk.cohort import Cohort
 from genorisk.errors import InputError, examples, people_text
-from genorisk.formats.genotype_files import files_of, open_genotypes, read_variant_list
-from genorisk.formats.values import Column, read_status
+from genorisk.formats.genotypes.genotype_files import files_of, open_genotypes, read_variant_list
+from genorisk.formats.tables.values import Column, read_status
 from genorisk.genotypes import Genotypes
 from genorisk.ledger import Ledger
 from genorisk.model import level_codes, levels_of

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError, examples, people_text
-from genorisk.formats import model_file
-from genorisk.formats.genotype_files import files_of, open_genotypes
+from genorisk.formats.genotypes.genotype_files import files_of, open_genotypes
+from genorisk.formats.model import model_file
 from genorisk.formats.outputs import starts_with
 from genorisk.formats.text import write_table
 from genorisk.ledger import Ledger

@@ -20,7 +20,7 @@ def panel_files(options: Reference) -> list[Path]:
     """Every file of the panel and its map."""
     if options.reference is None:
         return []
-    from genorisk.formats.panel import files_of
+    from genorisk.formats.genotypes.panel import files_of
 
     return files_of(options.reference, options.map)
 
@@ -37,7 +37,7 @@ def open_imputer(
     """For the listed `people`. The target's `failed` variants guide nothing."""
     if options.reference is None:
         return None
-    from genorisk.formats.panel import open_panel
+    from genorisk.formats.genotypes.panel import open_panel
     from genorisk.transfer.imputation.alignment import align
     from genorisk.transfer.imputation.scores import Imputer
 

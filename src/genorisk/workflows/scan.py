@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from genorisk.cohort.cleaning import clean_people
-from genorisk.formats.gwas_ssf import to_gwas_ssf, write_gwas_ssf
+from genorisk.formats.gwas.gwas_ssf import to_gwas_ssf, write_gwas_ssf
 from genorisk.options.cohort import QcOptions
 from genorisk.report.wording import scan_verdict
 from genorisk.studies.scanning import ScanStudy, scan_cohort

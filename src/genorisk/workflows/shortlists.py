@@ -8,9 +8,9 @@ import polars as pl
 
 from genorisk.cohort import Cohort
 from genorisk.errors import InputError, examples
-from genorisk.formats.catalog import Catalog
-from genorisk.formats.genotype_files import lists_variants, read_variant_list
-from genorisk.formats.gwas_ssf import read_leading
+from genorisk.formats.genotypes.genotype_files import lists_variants, read_variant_list
+from genorisk.formats.gwas.catalog import Catalog
+from genorisk.formats.gwas.gwas_ssf import read_leading
 from genorisk.model import VARIANT_KEY
 from genorisk.options.fitting import MOST_PRESELECTED, Shortlists
 from genorisk.transfer.matching import match_variants

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats import plink, vcf_out
+from genorisk.formats.genotypes import plink, vcf_out
 from genorisk.formats.outputs import starts_with
 from genorisk.formats.text import write_table
 from genorisk.options.simulation import SimulateOptions

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.identities import read_people_list
-from genorisk.formats.phenotypes import PeopleTable, read_people_table
-from genorisk.formats.values import Column
+from genorisk.formats.tables.identities import read_people_list
+from genorisk.formats.tables.phenotypes import PeopleTable, read_people_table
+from genorisk.formats.tables.values import Column
 from genorisk.genotypes import Genotypes
 from genorisk.ledger import Ledger
 from genorisk.options.cohort import Tables

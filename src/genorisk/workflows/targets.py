@@ -9,10 +9,10 @@ from typing import Any
 import polars as pl
 
 from genorisk.errors import InputError, examples
-from genorisk.formats import model_file
 from genorisk.formats.chain import Chain
-from genorisk.formats.genotype_files import open_genotypes, read_variants
-from genorisk.formats.score_files import read_scores
+from genorisk.formats.genotypes.genotype_files import open_genotypes, read_variants
+from genorisk.formats.model import model_file
+from genorisk.formats.scores.score_files import read_scores
 from genorisk.genotypes import Genotypes
 from genorisk.ledger import Ledger
 from genorisk.model import PublishedScore, RiskModel

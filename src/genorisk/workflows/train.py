@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from genorisk.fitting.recipe import check_recipe
-from genorisk.formats.identities import read_people_list
-from genorisk.formats.model_file import FILE_NAME, save_model
+from genorisk.formats.model.model_file import FILE_NAME, save_model
+from genorisk.formats.tables.identities import read_people_list
 from genorisk.formats.text import write_table
 from genorisk.options.training import TrainOptions
 from genorisk.report.wording import training_verdict

@@ -9,9 +9,9 @@ import polars as pl
 
 from genorisk.cohort import Cohort
 from genorisk.errors import InputError
-from genorisk.formats.genotype_files import open_genotypes
-from genorisk.formats.identities import read_people_list
-from genorisk.formats.training_record import RecordedCohort, TrainingRecord, write_record
+from genorisk.formats.genotypes.genotype_files import open_genotypes
+from genorisk.formats.model.training_record import RecordedCohort, TrainingRecord, write_record
+from genorisk.formats.tables.identities import read_people_list
 from genorisk.ledger import Ledger
 from genorisk.model import PublishedScore, RiskModel
 from genorisk.options.cohort import CohortOptions, Reading

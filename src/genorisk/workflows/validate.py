@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from genorisk.errors import InputError
-from genorisk.formats import model_file
-from genorisk.formats.genotype_files import files_of
+from genorisk.formats.genotypes.genotype_files import files_of
+from genorisk.formats.model import model_file
+from genorisk.formats.model.training_record import TrainingRecord, read_record
 from genorisk.formats.text import write_table
-from genorisk.formats.training_record import TrainingRecord, read_record
 from genorisk.ledger import Ledger
 from genorisk.model import RiskModel
 from genorisk.options.external import ValidateOptions

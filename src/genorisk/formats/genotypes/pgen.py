@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.plink import FAM_COLUMNS, people_table, read_fields, read_positions
-from genorisk.formats.records import QUALITY_FIELDS, Piece, Plan, Record, Wanted, shares
+from genorisk.formats.genotypes.plink import FAM_COLUMNS, people_table, read_fields, read_positions
+from genorisk.formats.genotypes.records import QUALITY_FIELDS, Piece, Plan, Record, Wanted, shares
 from genorisk.formats.text import read_bytes, read_text
 from genorisk.formats.variant_names import physical_name
 from genorisk.genotypes import Unread

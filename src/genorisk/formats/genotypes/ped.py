@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.plink import FAM_COLUMNS, people_table, read_fields, read_positions
+from genorisk.formats.genotypes.plink import FAM_COLUMNS, people_table, read_fields, read_positions
 from genorisk.formats.text import read_bytes
 from genorisk.formats.variant_names import standardise
 from genorisk.genotypes import Genotypes

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.model_archive import LARGEST, ModelArchive, oversized
+from genorisk.formats.model.model_archive import LARGEST, ModelArchive, oversized
 from genorisk.formats.outputs import starts_with
 from genorisk.model import (
     VARIANT_KEY,

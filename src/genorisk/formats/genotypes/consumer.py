@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.plink import people_table
+from genorisk.formats.genotypes.plink import people_table
 from genorisk.formats.text import read_text
 from genorisk.formats.variant_names import standardise
 from genorisk.genotypes import Genotypes

@@ -14,8 +14,8 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.plink import people_table
-from genorisk.formats.records import Piece, Plan, Record, Sieve, Wanted, expected_copies, shares
+from genorisk.formats.genotypes.plink import people_table
+from genorisk.formats.genotypes.records import Piece, Plan, Record, Sieve, Wanted, expected_copies, shares
 from genorisk.formats.text import read_text
 from genorisk.formats.variant_names import physical_name
 from genorisk.genotypes import Unread

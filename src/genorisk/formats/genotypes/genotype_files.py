@@ -8,18 +8,18 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError, examples, people_text
-from genorisk.formats import plink
-from genorisk.formats.arrays import from_arrays
-from genorisk.formats.bgen_file import BgenFile
-from genorisk.formats.consumer import open_download
-from genorisk.formats.conversion import convert
-from genorisk.formats.ped import open_ped
-from genorisk.formats.pgen import PgenFile, read_pvar
-from genorisk.formats.records import Encoded, Wanted
-from genorisk.formats.tables import WORKBOOKS, read_table
+from genorisk.formats.genotypes import plink
+from genorisk.formats.genotypes.arrays import from_arrays
+from genorisk.formats.genotypes.bgen_file import BgenFile
+from genorisk.formats.genotypes.consumer import open_download
+from genorisk.formats.genotypes.conversion import convert
+from genorisk.formats.genotypes.ped import open_ped
+from genorisk.formats.genotypes.pgen import PgenFile, read_pvar
+from genorisk.formats.genotypes.records import Encoded, Wanted
+from genorisk.formats.genotypes.vcf import VcfFile
+from genorisk.formats.tables.reader import WORKBOOKS, read_table
 from genorisk.formats.text import read_text
 from genorisk.formats.variant_names import standardise
-from genorisk.formats.vcf import VcfFile
 from genorisk.genotypes import Genotypes, Unread
 from genorisk.genotypes.alleles import chromosome_order
 from genorisk.genotypes.packed_kernels import MAX_PEOPLE

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError, examples
-from genorisk.formats.tables import FAMILY_NAMES, PERSON_NAMES, Table, read_table
+from genorisk.formats.tables.reader import FAMILY_NAMES, PERSON_NAMES, Table, read_table
 from genorisk.ledger import Ledger
 
 

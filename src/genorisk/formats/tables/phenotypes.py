@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError, examples
-from genorisk.formats.identities import locate_rows
-from genorisk.formats.tables import Table, read_table
-from genorisk.formats.values import Column
+from genorisk.formats.tables.identities import locate_rows
+from genorisk.formats.tables.reader import Table, read_table
+from genorisk.formats.tables.values import Column
 from genorisk.ledger import Ledger
 
 

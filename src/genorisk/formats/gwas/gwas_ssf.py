@@ -6,8 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.roles import VARIANT_NAMES, Roles
-from genorisk.formats.tables import read_long_table
+from genorisk.formats.tables.reader import read_long_table
+from genorisk.formats.tables.roles import VARIANT_NAMES, Roles
 from genorisk.formats.variant_names import standardise
 from genorisk.genotypes.alleles import NO_ID, UNKNOWN_ALLELE
 

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.records import UNUSABLE, Encoded, Piece, Plan, Record, Wanted
-from genorisk.formats.scratch import ScratchFolder, scratch_home
+from genorisk.formats.genotypes.records import UNUSABLE, Encoded, Piece, Plan, Record, Wanted
+from genorisk.formats.genotypes.scratch import ScratchFolder, scratch_home
 from genorisk.formats.variant_names import VARIANT_SCHEMA, physical_name, standardise
 from genorisk.genotypes import Genotypes, Unread
 from genorisk.genotypes.dosages import Calls, Dosages

@@ -14,8 +14,8 @@ from typing import Any
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.genotype_files import files_of
-from genorisk.formats.model_file import FILE_NAME as MODEL_NAME
+from genorisk.formats.genotypes.genotype_files import files_of
+from genorisk.formats.model.model_file import FILE_NAME as MODEL_NAME
 
 FILE_NAME = "training.private.json"
 _WARNING = "Holds sample IDs and paths. Share the model and the report, but not this file."

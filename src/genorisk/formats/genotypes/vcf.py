@@ -14,8 +14,8 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.plink import people_table
-from genorisk.formats.records import (
+from genorisk.formats.genotypes.plink import people_table
+from genorisk.formats.genotypes.records import (
     NO_GENOTYPES,
     QUALITY_FIELDS,
     UNKNOWN_PLOIDY,
@@ -28,10 +28,10 @@ from genorisk.formats.records import (
     expected_copies,
     shares,
 )
-from genorisk.formats.scratch import scratch_home
+from genorisk.formats.genotypes.scratch import scratch_home
+from genorisk.formats.genotypes.vcf_out import BGZF_END
 from genorisk.formats.text import read_lines
 from genorisk.formats.variant_names import physical_name
-from genorisk.formats.vcf_out import BGZF_END
 from genorisk.genotypes import Genotypes, Unread
 from genorisk.genotypes.alleles import NO_ID, UNKNOWN_ALLELE
 from genorisk.ledger import Ledger

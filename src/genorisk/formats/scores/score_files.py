@@ -6,8 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from genorisk.errors import InputError, examples
-from genorisk.formats.roles import NOTHING, VARIANT_NAMES, Roles
-from genorisk.formats.tables import Table, read_long_table
+from genorisk.formats.tables.reader import Table, read_long_table
+from genorisk.formats.tables.roles import NOTHING, VARIANT_NAMES, Roles
 from genorisk.formats.text import read_start
 from genorisk.formats.variant_names import standardise
 from genorisk.genotypes.alleles import NO_ID, UNKNOWN_ALLELE

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.vcf import VcfFile
+from genorisk.formats.genotypes.vcf import VcfFile
 from genorisk.ledger import Ledger
 
 Site = tuple[str, int, str, str, list[str]]  # Chromosome, position, ID, REF and ALTs, as the file spells them.

@@ -7,8 +7,8 @@ from typing import Self
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.tables import Table
-from genorisk.formats.values import Column
+from genorisk.formats.tables.reader import Table
+from genorisk.formats.tables.values import Column
 
 NOTHING = ["", ".", "NA", "#NA", "NR", "None", "nan", "NaN"]
 # In lower case and without punctuation. The first that a file has counts.

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError, examples
-from genorisk.formats.plink import people_table
+from genorisk.formats.genotypes.plink import people_table
 from genorisk.formats.variant_names import standardise
 from genorisk.genotypes import Genotypes
 from genorisk.genotypes.alleles import NO_ID

@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.arrays import as_text
+from genorisk.formats.genotypes.arrays import as_text
 from genorisk.formats.text import read_bytes, read_text
 from genorisk.options.held import Held
 

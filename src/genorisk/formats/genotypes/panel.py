@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.genetic_map import centimorgans
-from genorisk.formats.panel_files import PanelFile, panel_file
+from genorisk.formats.genotypes.genetic_map import centimorgans
+from genorisk.formats.genotypes.panel_files import PanelFile, panel_file
 from genorisk.formats.variant_names import standardise
 from genorisk.genotypes.alleles import UNKNOWN_ALLELE
 from genorisk.genotypes.matrix import NOT_AUTOSOMES

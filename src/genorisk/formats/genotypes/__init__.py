@@ -1,0 +1,1 @@
+"""Files of genotypes, haplotypes and genetic maps."""

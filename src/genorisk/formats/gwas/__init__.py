@@ -1,0 +1,1 @@
+"""Results of association studies, and gene models."""

@@ -1,0 +1,1 @@
+"""Published scores in, and a model's weights out."""

@@ -1,0 +1,1 @@
+"""Users' tables, of people or of variants."""

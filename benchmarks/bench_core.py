@@ -30,7 +30,7 @@ from pathlib import Path
 from genorisk.runtime import parallel
 from genorisk.cohort.kinship import find_relatives
 from genorisk.options.cohort import QcOptions
-from genorisk.workflows.loading import load_cohort
+from genorisk.inputs.cohort import load_cohort
 cohort = load_cohort([Path(sys.argv[1])], QcOptions())
 with parallel.running(int(sys.argv[2])):
     start = time.perf_counter()

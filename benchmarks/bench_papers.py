@@ -34,9 +34,9 @@ def bench_stepwise() -> None:
     """One selection among the same 100 variants, on one core, without start-up or reading on either side."""
     from genorisk.fitting.stepwise import fit_stepwise
     from genorisk.fitting.training_sets import prepare_sets
+    from genorisk.inputs.cohort import load_cohort
     from genorisk.options.training import TrainOptions
     from genorisk.runtime import parallel
-    from genorisk.workflows.loading import load_cohort
 
     options = TrainOptions.of({"maf": 0.05, "pcs": 0})
     with parallel.running(1):

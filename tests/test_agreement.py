@@ -10,13 +10,13 @@ from genorisk.cohort import kinship
 from genorisk.fitting.penalised import PathSolver
 from genorisk.fitting.stepwise import select_stepwise
 from genorisk.fitting.training_sets import Columns, prepare_sets
+from genorisk.inputs.cohort import load_cohort
 from genorisk.metrics import Predictions
 from genorisk.metrics.accuracy import accuracy, difference, genetic_gain
 from genorisk.options.training import TrainOptions
 from genorisk.regression import expit, fit_logistic, log_likelihoods
 from genorisk.selection.null_model import NullModel
 from genorisk.selection.preselect import moments
-from genorisk.workflows.loading import load_cohort
 
 from support import FROZEN, Plink, filled, read_tsv, reference_case
 

@@ -145,5 +145,5 @@ def test_a_model_with_no_variants_can_be_validated(model, second, panel, tmp_pat
 
 
 def test_predict_without_a_panel_loads_no_imputation_code():
-    code = "import sys, genorisk.workflows.predict; print([name for name in sys.modules if 'imputation' in name])"
+    code = "import sys, genorisk.commands.predict; print([name for name in sys.modules if 'imputation' in name])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"

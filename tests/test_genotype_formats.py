@@ -20,9 +20,9 @@ from sklearn.metrics import roc_auc_score
 import genorisk
 from genorisk import InputError
 from genorisk.formats.genotypes import conversion, vcf
+from genorisk.inputs.targets import open_target
 from genorisk.ledger import Ledger
 from genorisk.options.cohort import Reading
-from genorisk.workflows.targets import open_target
 
 from support import (
     FROZEN,

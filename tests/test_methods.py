@@ -14,11 +14,11 @@ from genorisk.fitting.gibbs_kernel import BLOCK, sample_chains
 from genorisk.fitting.stepwise import select_stepwise
 from genorisk.fitting.training_sets import Columns, prepare_sets
 from genorisk.genotypes.window import expected_copies
+from genorisk.inputs.cohort import load_cohort
 from genorisk.options.training import TrainOptions
 from genorisk.regression import expit, fit_logistic, log_likelihoods
 from genorisk.selection.null_model import NullModel
 from genorisk.selection.preselect import moments
-from genorisk.workflows.loading import load_cohort
 
 from support import FROZEN, Plink, filled, independent_calls, read_tsv, reference_case
 

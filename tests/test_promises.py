@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 import genorisk
 from genorisk.fitting.methods import METHODS
 from genorisk.fitting.training_sets import prepare_sets
+from genorisk.inputs.cohort import load_cohort
 from genorisk.options import fitting
 from genorisk.options.training import TrainOptions
-from genorisk.workflows.loading import load_cohort
 
 from support import PLAIN, Plink, filled, independent_calls, read_tsv
 

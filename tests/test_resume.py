@@ -22,9 +22,9 @@ import genorisk
 from genorisk import InputError
 from genorisk.formats import outputs
 from genorisk.formats.genotypes.scratch import ScratchFolder
+from genorisk.jobs.result import Result
 from genorisk.ledger import Ledger, Loss
 from genorisk.runtime.checkpoints import codec, stages
-from genorisk.workflows.result import Result
 
 from support import PLAIN, Plink, read_tsv
 
@@ -156,7 +156,7 @@ def test_a_scheduler_stops_a_busy_command_and_its_stages_are_kept(data, tmp_path
 
 def test_the_rerun_clears_what_a_killed_predict_left(data, command, tmp_path):
     model, out = genorisk.train(data, out=tmp_path / "run", **QUICK).out, tmp_path / "scores/all.tsv"
-    stopped(signal.SIGKILL, "genorisk.workflows.predict:", "write_table", 1, "predict", model, data, "--out", out)
+    stopped(signal.SIGKILL, "genorisk.commands.predict:", "write_table", 1, "predict", model, data, "--out", out)
     assert [path.name for path in out.parent.iterdir()] == ["all.tsv.partial"]
     assert command("predict", model, data, "--out", out)[0] == 0
     assert sorted(contents(out.parent)) == ["all.tsv", "all.variants.tsv"]
@@ -271,7 +271,7 @@ def test_no_room_for_a_checkpoint_does_not_end_the_run(data, monkeypatch, capsys
 @pytest.mark.parametrize("name", ["train", "predict"])
 def test_a_second_run_on_one_output_is_refused_and_harmless(data, monkeypatch, tmp_path, name):
     inputs, options = ([data], QUICK) if name == "train" else ([genorisk.train(data, **QUICK).model, data], {})
-    module, out = import_module(f"genorisk.workflows.{name}"), tmp_path / "out"
+    module, out = import_module(f"genorisk.commands.{name}"), tmp_path / "out"
     write_table = module.write_table
 
     def write_and_intrude(table, path):
@@ -308,7 +308,7 @@ def test_an_input_that_changes_mid_run_yields_no_result(data, monkeypatch, tmp_p
         model = genorisk.train(data, out=tmp_path / "run", keep=keep, **QUICK).out
         others = everyone.people(slice(1, None, 2)).write(tmp_path / "data/others")
         inputs = {"predict": [model, data], "export": [model], "validate": [model, others]}[name]
-    module = import_module(f"genorisk.workflows.{name}")
+    module = import_module(f"genorisk.commands.{name}")
     original = getattr(module, step)
 
     def then_change(*arguments, **keywords):

@@ -10,8 +10,8 @@ import pytest
 
 import genorisk
 from genorisk import InputError
+from genorisk.inputs.cohort import load_cohort
 from genorisk.options.training import TrainOptions
-from genorisk.workflows.loading import load_cohort
 
 from support import PLAIN, Plink, independent_calls, read_tsv
 

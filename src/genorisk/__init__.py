@@ -7,19 +7,19 @@ from genorisk.errors import InputError
 from genorisk.version import __version__
 
 if TYPE_CHECKING:
+    from genorisk.commands.compare import compare
+    from genorisk.commands.demo import demo
+    from genorisk.commands.export import export
+    from genorisk.commands.impute import impute
+    from genorisk.commands.predict import load_model, predict
+    from genorisk.commands.qc import qc
+    from genorisk.commands.scan import scan
+    from genorisk.commands.simulate import simulate
+    from genorisk.commands.train import train
+    from genorisk.commands.validate import validate
+    from genorisk.estimators import RiskClassifier as RiskClassifier
     from genorisk.formats.genotypes.arrays import from_arrays
     from genorisk.model import RiskModel
-    from genorisk.workflows.compare import compare
-    from genorisk.workflows.demo import demo
-    from genorisk.workflows.estimator import RiskClassifier as RiskClassifier
-    from genorisk.workflows.export import export
-    from genorisk.workflows.impute import impute
-    from genorisk.workflows.predict import load_model, predict
-    from genorisk.workflows.qc import qc
-    from genorisk.workflows.scan import scan
-    from genorisk.workflows.simulate import simulate
-    from genorisk.workflows.train import train
-    from genorisk.workflows.validate import validate
 
 __all__ = [
     "InputError",
@@ -41,10 +41,10 @@ __all__ = [
 
 # RiskClassifier is not in __all__, so that `import *` does not need scikit-learn.
 _ELSEWHERE = {
-    "RiskClassifier": "workflows.estimator",
+    "RiskClassifier": "estimators",
     "RiskModel": "model",
     "from_arrays": "formats.arrays",
-    "load_model": "workflows.predict",
+    "load_model": "commands.predict",
 }
 
 
@@ -52,7 +52,7 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that `--help` and each command load only what they need."""
     if name not in (*__all__, *_ELSEWHERE):
         raise AttributeError(f"module 'genorisk' has no attribute {name!r}")
-    return getattr(import_module(f"genorisk.{_ELSEWHERE.get(name, f'workflows.{name}')}"), name)
+    return getattr(import_module(f"genorisk.{_ELSEWHERE.get(name, f'commands.{name}')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from genorisk.cohort.cleaning import clean_people
 from genorisk.formats.gwas.gwas_ssf import to_gwas_ssf, write_gwas_ssf
+from genorisk.inputs.cohort import load_cohort
+from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
+from genorisk.jobs.job import folder_job
+from genorisk.jobs.result import Result
 from genorisk.options.cohort import QcOptions
 from genorisk.report.wording import scan_verdict
 from genorisk.studies.scanning import ScanStudy, scan_cohort
-from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job
-from genorisk.workflows.loading import load_cohort
-from genorisk.workflows.result import Result
 
 if TYPE_CHECKING:
     from genorisk.report.document import Document

@@ -5,8 +5,8 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from genorisk.jobs.job import write_json
 from genorisk.report.wording import account_lines
-from genorisk.workflows.job import write_json
 
 if TYPE_CHECKING:
     from genorisk.report.document import Document

@@ -8,10 +8,11 @@ import polars as pl
 
 from genorisk.formats.model import model_file
 from genorisk.formats.scores import score_export
+from genorisk.inputs.paths import PathLike, as_out
+from genorisk.jobs.job import file_job
 from genorisk.ledger import Ledger
 from genorisk.model import RiskModel
 from genorisk.options.export import ExportOptions
-from genorisk.workflows.job import PathLike, as_out, file_job
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,18 +8,19 @@ from genorisk.formats.genotypes.genotype_files import files_of
 from genorisk.formats.model import model_file
 from genorisk.formats.model.training_record import TrainingRecord, read_record
 from genorisk.formats.text import write_table
+from genorisk.inputs.external import load_external
+from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
+from genorisk.inputs.reference import panel_files
+from genorisk.inputs.targets import Scorer, as_scorers, load_scorers
+from genorisk.inputs.training_people import find_trainees, record_people
+from genorisk.jobs.job import folder_job, watch
+from genorisk.jobs.result import Result
 from genorisk.ledger import Ledger
 from genorisk.model import RiskModel
 from genorisk.options.external import ValidateOptions
 from genorisk.options.held import Held
 from genorisk.report.validation_wording import validation_verdict
 from genorisk.studies.validation import Validation, validate_scorer
-from genorisk.workflows.external import load_external
-from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job, watch
-from genorisk.workflows.reference import panel_files
-from genorisk.workflows.result import Result
-from genorisk.workflows.targets import Scorer, as_scorers, load_scorers
-from genorisk.workflows.trainees import find_trainees, record_people
 
 if TYPE_CHECKING:
     from genorisk.report.document import Document

@@ -7,16 +7,17 @@ from genorisk.fitting.recipe import check_recipe
 from genorisk.formats.model.model_file import FILE_NAME, save_model
 from genorisk.formats.tables.identities import read_people_list
 from genorisk.formats.text import write_table
+from genorisk.inputs.cohort import load_cohort
+from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
+from genorisk.inputs.shortlists import read_catalog, with_shortlists
+from genorisk.inputs.targets import load_predictors
+from genorisk.inputs.training_people import record_people
+from genorisk.jobs.job import folder_job
+from genorisk.jobs.result import Result
 from genorisk.options.training import TrainOptions
 from genorisk.report.wording import training_verdict
 from genorisk.studies.holdout import cleaned_people
 from genorisk.studies.training import TrainingStudy, check_options, train_and_test
-from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job
-from genorisk.workflows.loading import load_cohort
-from genorisk.workflows.result import Result
-from genorisk.workflows.shortlists import read_catalog, with_shortlists
-from genorisk.workflows.targets import load_predictors
-from genorisk.workflows.trainees import record_people
 
 if TYPE_CHECKING:
     from genorisk.report.document import Document

@@ -7,12 +7,13 @@ import numpy as np
 
 from genorisk.cohort.cleaning import clean_people
 from genorisk.formats.text import write_table
+from genorisk.inputs.cohort import load_cohort
+from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
+from genorisk.jobs.job import folder_job
+from genorisk.jobs.result import Result
 from genorisk.options.cohort import QcOptions
 from genorisk.report.wording import quality_verdict
 from genorisk.studies.quality import QualityStudy, check_quality
-from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job
-from genorisk.workflows.loading import load_cohort
-from genorisk.workflows.result import Result
 
 if TYPE_CHECKING:
     from genorisk.report.document import Document

@@ -8,6 +8,7 @@ import polars as pl
 
 from genorisk.errors import InputError
 from genorisk.formats.genotypes.genotype_files import files_of
+from genorisk.inputs.external import load_external
 from genorisk.metrics.accuracy import accuracy
 from genorisk.metrics.predictions import MODEL
 from genorisk.options.comparison import CompareOptions
@@ -18,7 +19,6 @@ from genorisk.studies.provenance import cohort_account
 from genorisk.studies.validation import validate_scorer
 from genorisk.studies.validation_overlap import Trainees
 from genorisk.transfer.sites import mark_pairwise
-from genorisk.workflows.external import load_external
 
 # The options that hold for both cohorts. Lists of people and variants describe the first alone.
 _SHARED = ("geno", "mind", "hwe", "pcs", "relatives", "seed", "min_coverage", "reference", "map", "scratch")

@@ -10,12 +10,13 @@ from genorisk.errors import InputError
 from genorisk.formats.genotypes import plink, vcf_out
 from genorisk.formats.outputs import starts_with
 from genorisk.formats.text import write_table
+from genorisk.inputs.paths import PathLike, as_out
+from genorisk.jobs.job import file_job
 from genorisk.options.simulation import SimulateOptions
 from genorisk.runtime import parallel
 from genorisk.simulation.disease import Disease
 from genorisk.simulation.genome import CHUNK, make_map, make_variants, on_chip
 from genorisk.simulation.recruitment import genotype, panel_haplotypes, recruit
-from genorisk.workflows.job import PathLike, as_out, file_job
 
 _SUFFIXES = (*plink.SUFFIXES, ".pheno.tsv", ".causal.tsv", ".truth.tsv")
 _PANEL_SUFFIXES = (".panel.vcf.gz", ".panel.map")

@@ -11,10 +11,10 @@ from genorisk.errors import InputError, examples, people_text
 from genorisk.formats.genotypes.genotype_files import files_of, open_genotypes, read_variant_list
 from genorisk.formats.tables.values import Column, read_status
 from genorisk.genotypes import Genotypes
+from genorisk.inputs.tables import TableFiles, chosen_people
 from genorisk.ledger import Ledger
 from genorisk.model import level_codes, levels_of
 from genorisk.options.cohort import CohortOptions
-from genorisk.workflows.tables import TableFiles, chosen_people
 
 MOST_LEVELS = 200
 _MOST_DESIGN_CODES = 30

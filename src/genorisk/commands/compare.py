@@ -10,19 +10,20 @@ from genorisk.formats.gwas.catalog import Catalog
 from genorisk.formats.model.model_file import FILE_NAME, save_model
 from genorisk.formats.tables.identities import read_people_list
 from genorisk.formats.text import write_table
+from genorisk.inputs.cohort import load_cohort
+from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
+from genorisk.inputs.reference import panel_files
+from genorisk.inputs.shortlists import read_catalog, with_shortlists
+from genorisk.inputs.training_people import record_people
+from genorisk.jobs.external_comparison import check_external, external_figures
+from genorisk.jobs.job import folder_job
+from genorisk.jobs.result import Result
 from genorisk.options.comparison import CompareOptions, with_preset
 from genorisk.report.wording import training_verdict
 from genorisk.studies.comparison import Comparison, check_comparison, compare_and_test
 from genorisk.studies.contest import plan
 from genorisk.studies.holdout import cleaned_people
 from genorisk.studies.training import check_options
-from genorisk.workflows.compare_external import check_external, external_figures
-from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, folder_job
-from genorisk.workflows.loading import load_cohort
-from genorisk.workflows.reference import panel_files
-from genorisk.workflows.result import Result
-from genorisk.workflows.shortlists import read_catalog, with_shortlists
-from genorisk.workflows.trainees import record_people
 
 if TYPE_CHECKING:
     from genorisk.report.document import Document

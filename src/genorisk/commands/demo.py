@@ -3,14 +3,15 @@
 from pathlib import Path
 from typing import Any
 
+from genorisk.commands.predict import predict
+from genorisk.commands.simulate import simulate
+from genorisk.commands.train import TrainResult, train
+from genorisk.commands.validate import ValidateResult, validate
 from genorisk.formats.outputs import MANIFEST
+from genorisk.inputs.paths import PathLike, as_out
+from genorisk.inputs.training_people import record_people
+from genorisk.jobs.job import folder_job
 from genorisk.options.base import Running
-from genorisk.workflows.job import PathLike, as_out, folder_job
-from genorisk.workflows.predict import predict
-from genorisk.workflows.simulate import simulate
-from genorisk.workflows.train import TrainResult, train
-from genorisk.workflows.trainees import record_people
-from genorisk.workflows.validate import ValidateResult, validate
 
 _POPULATION = {
     "variants": 40_000,

@@ -9,14 +9,14 @@ import polars as pl
 from genorisk.cohort import Cohort
 from genorisk.cohort.cleaning import clean_people
 from genorisk.errors import InputError, examples
+from genorisk.inputs.cohort import load_cohort
+from genorisk.inputs.reference import open_imputer
+from genorisk.inputs.targets import Scorer, absent_sites
 from genorisk.ledger import Ledger
 from genorisk.model import Covariate, RiskModel
 from genorisk.options.external import ValidateOptions
 from genorisk.studies.validation_cohort import ExternalCohort, prepare_external
 from genorisk.studies.validation_overlap import Trainees
-from genorisk.workflows.loading import load_cohort
-from genorisk.workflows.reference import open_imputer
-from genorisk.workflows.targets import Scorer, absent_sites
 
 
 def load_external(

@@ -14,6 +14,7 @@ from genorisk.formats.genotypes.genotype_files import open_genotypes, read_varia
 from genorisk.formats.model import model_file
 from genorisk.formats.scores.score_files import read_scores
 from genorisk.genotypes import Genotypes
+from genorisk.inputs.paths import PathLike
 from genorisk.ledger import Ledger
 from genorisk.model import PublishedScore, RiskModel
 from genorisk.options.cohort import Reading
@@ -22,7 +23,6 @@ from genorisk.options.scoring import Matching, Targeting
 from genorisk.options.training import TrainOptions
 from genorisk.transfer.locating import AbsentSites
 from genorisk.transfer.scoring import wanted_variants
-from genorisk.workflows.job import PathLike
 
 Scorer = RiskModel | PublishedScore
 Scorers = Scorer | PathLike | Sequence[Scorer | PathLike]

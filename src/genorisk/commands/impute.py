@@ -12,11 +12,12 @@ from genorisk.errors import InputError
 from genorisk.formats.genotypes import panel, vcf_out
 from genorisk.formats.genotypes.genotype_files import files_of, open_genotypes
 from genorisk.genotypes import Genotypes
+from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
+from genorisk.jobs.job import file_job
 from genorisk.ledger import Ledger
 from genorisk.options.external import ImputeOptions
 from genorisk.transfer.imputation.alignment import align
 from genorisk.transfer.imputation.filling import Filled, fill_from_neighbours, fill_from_panel
-from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, file_job
 
 _WELL_IMPUTED = 0.8
 

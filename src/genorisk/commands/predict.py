@@ -12,16 +12,17 @@ from genorisk.formats.genotypes.genotype_files import files_of, open_genotypes
 from genorisk.formats.model import model_file
 from genorisk.formats.outputs import starts_with
 from genorisk.formats.text import write_table
+from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
+from genorisk.inputs.reference import open_imputer, panel_files
+from genorisk.inputs.tables import TableFiles, chosen_people
+from genorisk.inputs.targets import Scorers, absent_sites, as_scorers, load_scorers, open_target
+from genorisk.jobs.job import file_job
 from genorisk.ledger import Ledger
 from genorisk.model import PublishedScore, RiskModel
 from genorisk.options.scoring import PredictOptions
 from genorisk.regression import expit
 from genorisk.transfer.scoring import Scored, apply_model
 from genorisk.transfer.uncertainty import drawn_log_odds, interval, mean_of, ten_draws
-from genorisk.workflows.job import PathLike, Paths, as_out, as_paths, file_job
-from genorisk.workflows.reference import open_imputer, panel_files
-from genorisk.workflows.tables import TableFiles, chosen_people
-from genorisk.workflows.targets import Scorers, absent_sites, as_scorers, load_scorers, open_target
 
 
 @dataclass(frozen=True, repr=False)

@@ -15,14 +15,15 @@ except ImportError as error:
     raise ImportError("RiskClassifier needs scikit-learn: pip install 'genorisk[sklearn]'") from error
 
 from genorisk.cohort.cleaning import clean_people
+from genorisk.commands.predict import predict
 from genorisk.errors import InputError, people_text
 from genorisk.fitting.fit import fit
 from genorisk.formats.genotypes.arrays import from_arrays
 from genorisk.genotypes import Genotypes
+from genorisk.inputs.cohort import load_cohort
+from genorisk.inputs.paths import as_paths
+from genorisk.jobs.job import running
 from genorisk.options.training import TrainOptions
-from genorisk.workflows.job import as_paths, running
-from genorisk.workflows.loading import load_cohort
-from genorisk.workflows.predict import predict
 
 _FEWEST_IN_CLASS = 5
 _FAMILY = "family"

@@ -1,0 +1,1 @@
+"""What commands share: claiming the output, estimating memory, and presenting a result."""

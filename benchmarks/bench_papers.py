@@ -32,7 +32,7 @@ def bench_choi() -> None:
 
 def bench_stepwise() -> None:
     """One selection among the same 100 variants, on one core, without start-up or reading on either side."""
-    from genorisk.fitting.stepwise import fit_stepwise
+    from genorisk.fitting.methods.stepwise import fit_stepwise
     from genorisk.fitting.training_sets import prepare_sets
     from genorisk.inputs.cohort import load_cohort
     from genorisk.options.training import TrainOptions

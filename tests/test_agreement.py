@@ -7,8 +7,8 @@ import statsmodels.api as sm
 
 import genorisk
 from genorisk.cohort import kinship
-from genorisk.fitting.penalised import PathSolver
-from genorisk.fitting.stepwise import select_stepwise
+from genorisk.fitting.methods.penalised import PathSolver
+from genorisk.fitting.methods.stepwise import select_stepwise
 from genorisk.fitting.training_sets import Columns, prepare_sets
 from genorisk.inputs.cohort import load_cohort
 from genorisk.metrics import Predictions

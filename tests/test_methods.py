@@ -8,10 +8,10 @@ import pytest
 
 import genorisk
 from genorisk import InputError
-from genorisk.fitting import genome_wide
 from genorisk.fitting.genome import Genome
-from genorisk.fitting.gibbs_kernel import BLOCK, sample_chains
-from genorisk.fitting.stepwise import select_stepwise
+from genorisk.fitting.kernels.gibbs_kernel import BLOCK, sample_chains
+from genorisk.fitting.methods import genome_wide
+from genorisk.fitting.methods.stepwise import select_stepwise
 from genorisk.fitting.training_sets import Columns, prepare_sets
 from genorisk.genotypes.window import expected_copies
 from genorisk.inputs.cohort import load_cohort
@@ -155,8 +155,8 @@ def test_auto_without_signal_says_so(tmp_path):
 
 
 def test_an_unsettled_sampler_is_reported(cohort, monkeypatch):
-    monkeypatch.setattr("genorisk.fitting.bayes._SETTLED", 0)
-    monkeypatch.setattr("genorisk.fitting.bayes._MOST_PASSES", 5)
+    monkeypatch.setattr("genorisk.fitting.methods.bayes._SETTLED", 0)
+    monkeypatch.setattr("genorisk.fitting.methods.bayes._MOST_PASSES", 5)
     result = genorisk.train(cohort.prefix, method="bayes", **BARE)
     assert not result.metrics["bayes"]["converged"]
     assert "had not settled" in result.summary()

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import genorisk
-from genorisk.fitting.methods import METHODS
+from genorisk.fitting.methods.registry import METHODS
 from genorisk.fitting.training_sets import prepare_sets
 from genorisk.inputs.cohort import load_cohort
 from genorisk.options import fitting
@@ -74,7 +74,9 @@ def test_a_folds_own_people_do_not_shape_its_models(structured, tmp_path, method
     monkeypatch.setattr("genorisk.fitting.training_sets.split_people", lambda *_: fold)
     for module in ("penalised", "genome_wide"):
         monkeypatch.setattr(f"genorisk.fitting.{module}.lambda_grid", lambda *_: np.array([0.05, 0.02]))
-    monkeypatch.setattr("genorisk.fitting.bayes._SETTLED", 9)  # The number of passes is shared, like the grid of λ.
+    monkeypatch.setattr(
+        "genorisk.fitting.methods.bayes._SETTLED", 9
+    )  # The number of passes is shared, like the grid of λ.
     # The Bayesian model reads LD, but no status, from all training people.
     calls = np.where((fold == 0) & (options.method != "bayes"), data.calls[:, ::-1], data.calls)
     altered = replace(data, calls=calls).with_status(np.where(fold == 0, 1 - data.status, data.status))

@@ -21,7 +21,7 @@ from genorisk.jobs.result import Result
 from genorisk.options.comparison import CompareOptions, with_preset
 from genorisk.report.wording import training_verdict
 from genorisk.studies.comparison import Comparison, check_comparison, compare_and_test
-from genorisk.studies.contest import plan
+from genorisk.studies.entries import plan
 from genorisk.studies.holdout import cleaned_people
 from genorisk.studies.training import check_options
 

@@ -20,7 +20,7 @@ from genorisk.model import RiskModel
 from genorisk.options.external import ValidateOptions
 from genorisk.options.held import Held
 from genorisk.report.validation_wording import validation_verdict
-from genorisk.studies.validation import Validation, validate_scorer
+from genorisk.studies.validation.judging import Validation, validate_scorer
 
 if TYPE_CHECKING:
     from genorisk.report.document import Document

@@ -9,8 +9,8 @@ import numpy as np
 from genorisk.errors import InputError
 from genorisk.fitting.candidates import Path, Tuning
 from genorisk.fitting.genome import Genome
-from genorisk.fitting.methods import METHODS, Method
-from genorisk.fitting.stability import Recipes, stability_paths
+from genorisk.fitting.methods.registry import METHODS, Method
+from genorisk.fitting.methods.stability import Recipes, stability_paths
 from genorisk.fitting.training_sets import TrainingSets
 from genorisk.fitting.tuner import stack, tune
 from genorisk.options.fitting import STABILITY_METHODS, ModelOptions

@@ -15,8 +15,8 @@ from genorisk.inputs.targets import Scorer, absent_sites
 from genorisk.ledger import Ledger
 from genorisk.model import Covariate, RiskModel
 from genorisk.options.external import ValidateOptions
-from genorisk.studies.validation_cohort import ExternalCohort, prepare_external
-from genorisk.studies.validation_overlap import Trainees
+from genorisk.studies.validation.cohort import ExternalCohort, prepare_external
+from genorisk.studies.validation.overlap import Trainees
 
 
 def load_external(

@@ -18,7 +18,7 @@ from genorisk.options.cohort import CohortOptions, Reading
 from genorisk.options.external import ValidateOptions
 from genorisk.options.held import Held
 from genorisk.studies.description import characteristics
-from genorisk.studies.validation_overlap import Trainees
+from genorisk.studies.validation.overlap import Trainees
 
 _REMEDY = "name the training genotypes with --training"
 

@@ -16,8 +16,8 @@ from genorisk.options.external import ValidateOptions
 from genorisk.runtime import parallel
 from genorisk.studies.comparison import Comparison
 from genorisk.studies.provenance import cohort_account
-from genorisk.studies.validation import validate_scorer
-from genorisk.studies.validation_overlap import Trainees
+from genorisk.studies.validation.judging import validate_scorer
+from genorisk.studies.validation.overlap import Trainees
 from genorisk.transfer.sites import mark_pairwise
 
 # The options that hold for both cohorts. Lists of people and variants describe the first alone.

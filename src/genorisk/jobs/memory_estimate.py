@@ -33,7 +33,7 @@ def _need(options: Running, people: int, variants: int, bytes_per_call: float) -
 
 def _fitting(options: ModelOptions, people: int, variants: int, shared: float, per_thread: float) -> Need:
     from genorisk.fitting.recipe import MOST_PEOPLE_FOR_LASSO, method_name, scan_size
-    from genorisk.studies.contest import plan
+    from genorisk.studies.entries import plan
 
     recipes = list(plan(options).values()) if isinstance(options, CompareOptions) else [options]
     names, sets, size = set(map(method_name, recipes)), options.folds + 1, min(max(map(scan_size, recipes)), variants)

@@ -1,7 +1,7 @@
 """The methods paragraphs of a training report, written from what was actually done."""
 
 from genorisk.fitting.fit import Fit
-from genorisk.fitting.methods import METHODS
+from genorisk.fitting.methods.registry import METHODS
 from genorisk.fitting.recipe import has_shortlist, method_of, scan_size
 from genorisk.report.cohort_parts import adjusted_for, quality_methods, related_methods, variant_methods
 from genorisk.studies.training import TrainingStudy

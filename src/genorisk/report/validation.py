@@ -13,7 +13,7 @@ from genorisk.report.document import BLUE, GREY, ORANGE, Document, Figure, Part,
 from genorisk.report.validation_methods import validation_methods
 from genorisk.report.wording import Figures, with_interval
 from genorisk.studies.description import characteristics
-from genorisk.studies.validation import Validation
+from genorisk.studies.validation.judging import Validation
 
 _VARIANTS_SHOWN = 15
 _MOST_POINTS = 2000

@@ -2,7 +2,7 @@
 
 from genorisk.report.cohort_parts import quality_methods, related_methods, variant_methods
 from genorisk.report.validation_wording import overlap_sentence
-from genorisk.studies.validation import Validation
+from genorisk.studies.validation.judging import Validation
 
 
 def validation_methods(study: Validation) -> list[str]:

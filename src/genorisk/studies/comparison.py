@@ -17,7 +17,7 @@ from genorisk.metrics.predictions import ADJUSTED_BASELINE, ADJUSTED_MODEL, MODE
 from genorisk.options.comparison import CompareOptions
 from genorisk.regression import log_likelihoods
 from genorisk.runtime import parallel
-from genorisk.studies.contest import NO_SNPS, ON_ALL, ON_TRAINING, Entry, leakage_study, run_contest
+from genorisk.studies.entries import NO_SNPS, ON_ALL, ON_TRAINING, Entry, leakage_study, run_contest
 from genorisk.studies.holdout import hold_out
 from genorisk.studies.training import TrainingStudy
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from genorisk.fitting.candidates import Models, Path, Stretch, Stretches
 from genorisk.fitting.genome import Genome, Residuals, Standardised
-from genorisk.fitting.penalised import TOLERANCE, PathSolver, penalty_settings
+from genorisk.fitting.methods.penalised import TOLERANCE, PathSolver, penalty_settings
 from genorisk.fitting.training_sets import Columns, TrainingSets
 from genorisk.genotypes.levels import PER_ALLELE
 from genorisk.genotypes.sources import spans

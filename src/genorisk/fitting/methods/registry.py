@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from genorisk.fitting import glm
-from genorisk.fitting.bayes import bayes_paths
 from genorisk.fitting.candidates import Path
-from genorisk.fitting.gene_score import gene_score_path
 from genorisk.fitting.genome import Genome
-from genorisk.fitting.genome_wide import genome_wide_path
-from genorisk.fitting.penalised import penalised_paths
-from genorisk.fitting.stepwise import stepwise_paths
+from genorisk.fitting.methods import glm
+from genorisk.fitting.methods.bayes import bayes_paths
+from genorisk.fitting.methods.gene_score import gene_score_path
+from genorisk.fitting.methods.genome_wide import genome_wide_path
+from genorisk.fitting.methods.penalised import penalised_paths
+from genorisk.fitting.methods.stepwise import stepwise_paths
 from genorisk.fitting.training_sets import TrainingSets
 from genorisk.options.fitting import MOST_PRESELECTED, Fitting
 

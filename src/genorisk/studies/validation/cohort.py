@@ -18,7 +18,7 @@ from genorisk.metrics.evaluation import FEWEST_PER_CLASS
 from genorisk.options.external import ValidateOptions
 from genorisk.runtime import parallel
 from genorisk.studies.description import confounding
-from genorisk.studies.validation_overlap import Trainees, remove_overlap
+from genorisk.studies.validation.overlap import Trainees, remove_overlap
 from genorisk.transfer.locating import AbsentSites
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from itertools import product
 import numpy as np
 
 from genorisk.fitting.candidates import Models, Path, Tuning, single
-from genorisk.fitting.penalised import penalised_paths
-from genorisk.fitting.stepwise import fit_stepwise, select_stepwise
+from genorisk.fitting.methods.penalised import penalised_paths
+from genorisk.fitting.methods.stepwise import fit_stepwise, select_stepwise
 from genorisk.fitting.training_sets import TrainingSets
 from genorisk.fitting.tuner import tune
 from genorisk.options.fitting import SELECTION_FOLDS

@@ -9,7 +9,7 @@ from genorisk.errors import people_text
 from genorisk.genotypes import allele_frequency
 from genorisk.genotypes.sums import Placement
 from genorisk.model import RiskModel
-from genorisk.studies.validation_cohort import ExternalCohort
+from genorisk.studies.validation.cohort import ExternalCohort
 from genorisk.transfer.scoring import IMPUTED, Scored
 
 SOURCES = ("typed", "imputed", "lost")

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from genorisk.errors import InputError
-from genorisk.fitting import lasso_kernel
 from genorisk.fitting.candidates import Models, Path, Stretch, Stretches
+from genorisk.fitting.kernels import lasso_kernel
 from genorisk.fitting.training_sets import Columns, TrainingSets
 from genorisk.genotypes.levels import PER_ALLELE
 from genorisk.runtime import parallel

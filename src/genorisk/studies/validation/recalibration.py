@@ -10,7 +10,7 @@ from genorisk.metrics.accuracy import Figures, accuracy
 from genorisk.metrics.predictions import MODEL
 from genorisk.model import Binned, RiskModel, RiskScale
 from genorisk.regression import fit_logistic
-from genorisk.studies.validation_cohort import ExternalCohort
+from genorisk.studies.validation.cohort import ExternalCohort
 from genorisk.transfer.uncertainty import mean_log_odds
 
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from genorisk.fitting.candidates import Models, Path, Stretch, Stretches
 from genorisk.fitting.genome import Genome, Residuals
-from genorisk.fitting.gibbs_kernel import BLOCK, sample_chains
-from genorisk.fitting.mixture_prior import N_PARAMETERS, VARIANCES, MixturePrior
+from genorisk.fitting.kernels.gibbs_kernel import BLOCK, sample_chains
+from genorisk.fitting.methods.mixture_prior import N_PARAMETERS, VARIANCES, MixturePrior
 from genorisk.genotypes import Block, evenly_spaced
 from genorisk.genotypes.levels import deviations
 from genorisk.genotypes.sums import Placement, score_people

@@ -18,9 +18,9 @@ from genorisk.model import PublishedScore, RiskModel, RiskScale, level_codes
 from genorisk.regression import expit, fit_logistic, logit
 from genorisk.studies.description import caution_about_sex, note_small_levels, with_ancestry_doubt
 from genorisk.studies.provenance import cohort_account
-from genorisk.studies.validation_cohort import ExternalCohort
-from genorisk.studies.validation_contrast import ancestry_contrast, provenance_of_score, with_frequencies
-from genorisk.studies.validation_recalibration import Recalibration, recalibrate
+from genorisk.studies.validation.cohort import ExternalCohort
+from genorisk.studies.validation.contrast import ancestry_contrast, provenance_of_score, with_frequencies
+from genorisk.studies.validation.recalibration import Recalibration, recalibrate
 from genorisk.transfer.scoring import Scored, apply_model
 from genorisk.transfer.uncertainty import drawn_log_odds, mean_log_odds, mean_of, ten_draws
 

@@ -10,10 +10,10 @@ from genorisk.cohort import Cohort
 from genorisk.errors import InputError
 from genorisk.fitting.candidates import Candidate, Tuning
 from genorisk.fitting.fit import Fit, fit_sets, note_design
-from genorisk.fitting.methods import METHODS
-from genorisk.fitting.penalised import penalised_paths
+from genorisk.fitting.methods.penalised import penalised_paths
+from genorisk.fitting.methods.registry import METHODS
+from genorisk.fitting.methods.stability import Recipes, stability_paths
 from genorisk.fitting.recipe import OWN_CANDIDATES, check_recipe, has_shortlist, narrow, scan_size, tuned
-from genorisk.fitting.stability import Recipes, stability_paths
 from genorisk.fitting.training_sets import TrainingSets, prepare_sets
 from genorisk.fitting.tuner import without_variants
 from genorisk.options.comparison import CompareOptions

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from genorisk.fitting.candidates import Models, Path, single
-from genorisk.fitting.glm import distinct, distinct_in_order, fit_subsets
+from genorisk.fitting.methods.glm import distinct, distinct_in_order, fit_subsets
 from genorisk.fitting.training_sets import Columns, TrainingSets
 from genorisk.regression import SEPARATION_PRIOR_SD, expit, running_off
 from genorisk.selection.null_model import NullModel

@@ -1,0 +1,1 @@
+"""Judging a model or a published score in another cohort."""

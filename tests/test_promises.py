@@ -73,7 +73,7 @@ def test_a_folds_own_people_do_not_shape_its_models(structured, tmp_path, method
     data, fold = Plink.read(structured.prefix), np.arange(600) % 3
     monkeypatch.setattr("genorisk.fitting.training_sets.split_people", lambda *_: fold)
     for module in ("penalised", "genome_wide"):
-        monkeypatch.setattr(f"genorisk.fitting.{module}.lambda_grid", lambda *_: np.array([0.05, 0.02]))
+        monkeypatch.setattr(f"genorisk.fitting.methods.{module}.lambda_grid", lambda *_: np.array([0.05, 0.02]))
     monkeypatch.setattr(
         "genorisk.fitting.methods.bayes._SETTLED", 9
     )  # The number of passes is shared, like the grid of λ.

@@ -12,7 +12,7 @@ from imputing import POPULATION, vcf_lines, write_vcf
 
 import genorisk
 from genorisk import InputError
-from genorisk.model import PublishedScore
+from genorisk.model import Score
 from genorisk.regression import expit
 
 from support import PLAIN, Plink
@@ -98,7 +98,7 @@ def test_a_person_scores_the_same_alone(model, second, panel, imputed, tmp_path)
 def test_a_dominant_published_score_is_imputed_by_genotype(model, second, panel, imputed):
     variants = model.variants.with_columns(usable=True, weight_0=0.0, weight_1="weight", weight_2="weight")
     recessive = variants.with_columns(weight_1=0.0)
-    scores = [PublishedScore("dominant", variants), PublishedScore("recessive", recessive)]
+    scores = [Score("dominant", variants), Score("recessive", recessive)]
     few = Plink.read(second.prefix).people(slice(30)).write(second.prefix.with_name("thirty"))
     both = genorisk.predict(scores, few, **panel).scores["score"].to_numpy().reshape(2, -1)
     np.testing.assert_allclose(both.sum(axis=0) - model.mean_sum, imputed.scores["score"][:30], atol=1e-9)

@@ -18,7 +18,7 @@ from genorisk.inputs.tables import TableFiles, chosen_people
 from genorisk.inputs.targets import Scorers, absent_sites, as_scorers, load_scorers, open_target
 from genorisk.jobs.job import file_job
 from genorisk.ledger import Ledger
-from genorisk.model import PublishedScore, RiskModel
+from genorisk.model import RiskModel, Score
 from genorisk.options.scoring import PredictOptions
 from genorisk.regression import expit
 from genorisk.transfer.scoring import Scored, apply_model
@@ -163,7 +163,7 @@ def _covariates(
 
 
 def _published_columns(
-    score: PublishedScore, scored: Scored, wanted: np.ndarray, options: PredictOptions, ledger: Ledger
+    score: Score, scored: Scored, wanted: np.ndarray, options: PredictOptions, ledger: Ledger
 ) -> dict[str, Any]:
     if sparse := (wanted & (scored.coverage < options.min_coverage)).sum():
         ledger.caution(f"{people_text(sparse, 'have')} less than {options.min_coverage:.0%} coverage of {score.name}.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from genorisk.genotypes import Genotypes
 from genorisk.ledger import Ledger
-from genorisk.model import PublishedScore, RiskModel
+from genorisk.model import RiskModel, Score
 from genorisk.options.scoring import Reference
 from genorisk.transfer.scoring import wanted_variants
 
@@ -27,7 +27,7 @@ def panel_files(options: Reference) -> list[Path]:
 
 def open_imputer(
     target: Genotypes,
-    scorers: Sequence[RiskModel | PublishedScore],
+    scorers: Sequence[RiskModel | Score],
     people: np.ndarray,
     options: Reference,
     seed: int,

@@ -16,7 +16,7 @@ from genorisk.formats.scores.score_files import read_scores
 from genorisk.genotypes import Genotypes
 from genorisk.inputs.paths import PathLike
 from genorisk.ledger import Ledger
-from genorisk.model import PublishedScore, RiskModel
+from genorisk.model import RiskModel, Score
 from genorisk.options.cohort import Reading
 from genorisk.options.held import Held, is_table
 from genorisk.options.scoring import Matching, Targeting
@@ -24,7 +24,7 @@ from genorisk.options.training import TrainOptions
 from genorisk.transfer.locating import AbsentSites
 from genorisk.transfer.scoring import wanted_variants
 
-Scorer = RiskModel | PublishedScore
+Scorer = RiskModel | Score
 Scorers = Scorer | PathLike | Sequence[Scorer | PathLike]
 
 
@@ -46,7 +46,7 @@ def load_scorers(given: Sequence[Scorer | Path], options: Matching, ledger: Ledg
     loaded: list[tuple[str, Scorer]] = []
     for number, item in enumerate(given, 1):
         if not isinstance(item, Path):
-            loaded.append((item.name if isinstance(item, PublishedScore) else f"model {number}", item))
+            loaded.append((item.name if isinstance(item, Score) else f"model {number}", item))
         elif model_file.is_model(item):
             in_folder = item.name == model_file.FILE_NAME
             loaded.append((item.resolve().parent.name if in_folder else item.stem, model_file.load_model(item)))
@@ -63,12 +63,12 @@ def load_scorers(given: Sequence[Scorer | Path], options: Matching, ledger: Ledg
     return scorers
 
 
-def load_predictors(options: TrainOptions, ledger: Ledger) -> list[PublishedScore]:
+def load_predictors(options: TrainOptions, ledger: Ledger) -> list[Score]:
     """What `train --scores` names."""
     scorers = load_scorers(as_scorers(options.scores), options, ledger).values() if options.scores else []
     if any(isinstance(scorer, RiskModel) for scorer in scorers):
         raise InputError("train --scores takes published scores. Turn a model into one with genorisk export.")
-    return [scorer for scorer in scorers if isinstance(scorer, PublishedScore)]
+    return [scorer for scorer in scorers if isinstance(scorer, Score)]
 
 
 def open_target(paths: Sequence[Path], scorers: Sequence[Scorer], options: Reading, ledger: Ledger) -> Genotypes:
@@ -85,7 +85,7 @@ def absent_sites(options: Targeting) -> AbsentSites:
 
 def _lifted(name: str, scorer: Scorer, chain: Chain, ledger: Ledger) -> Scorer:
     lifted: Scorer
-    if isinstance(scorer, PublishedScore):
+    if isinstance(scorer, Score):
         lifted = replace(scorer, variants=chain.lift(scorer.variants), build=None)
     else:
         lifted = replace(

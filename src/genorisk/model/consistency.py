@@ -8,9 +8,9 @@ import polars as pl
 
 from genorisk.model.axes import Axes
 from genorisk.model.distribution import Binned
-from genorisk.model.published import BY_COPIES
 from genorisk.model.risk import RiskScale
 from genorisk.model.risk_model import RiskModel
+from genorisk.model.score import BY_COPIES
 
 _LARGEST = 1e100  # Squares and sums of such numbers still do not overflow.
 

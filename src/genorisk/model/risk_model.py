@@ -9,8 +9,8 @@ import polars as pl
 from genorisk.model.axes import Axes
 from genorisk.model.covariates import Covariate, design_matrix
 from genorisk.model.distribution import Binned
-from genorisk.model.published import PublishedScore
 from genorisk.model.risk import RiskScale
+from genorisk.model.score import Score
 from genorisk.model.windows import Windows
 from genorisk.regression import linear_predictor
 
@@ -42,7 +42,7 @@ class RiskModel:
     axes: Axes | None = None
     score_by_ancestry: tuple[float, ...] = ()
     provenance: dict[str, Any] = field(default_factory=dict)
-    published: tuple[PublishedScore, ...] = ()
+    published: tuple[Score, ...] = ()
     windows: Windows | None = None
 
     @property

@@ -9,7 +9,7 @@ import polars as pl
 from genorisk.cohort import Cohort
 from genorisk.errors import InputError
 from genorisk.genotypes import allele_frequency
-from genorisk.model import VARIANT_KEY, PublishedScore
+from genorisk.model import VARIANT_KEY, Score
 from genorisk.transfer.locating import AbsentSites, locate
 from genorisk.transfer.scoring import apply_model, wanted_variants
 
@@ -17,15 +17,15 @@ _AS_MISSING = AbsentSites("missing")
 
 
 def with_published(
-    cohort: Cohort, people: np.ndarray, scores: Sequence[PublishedScore], min_coverage: float
-) -> tuple[Cohort, tuple[PublishedScore, ...]]:
+    cohort: Cohort, people: np.ndarray, scores: Sequence[Score], min_coverage: float
+) -> tuple[Cohort, tuple[Score, ...]]:
     """The cohort with a column for each score, and the scores as a model trained on `people` must keep them."""
     kept = tuple(_as_trained(cohort, people, score, min_coverage) for score in scores)
     columns = [pl.Series(s.name, apply_model(s, cohort.genotypes, 0, _AS_MISSING).score) for s in kept]
     return replace(cohort, table=pl.DataFrame([*cohort.table, *columns])), kept
 
 
-def _as_trained(cohort: Cohort, people: np.ndarray, score: PublishedScore, min_coverage: float) -> PublishedScore:
+def _as_trained(cohort: Cohort, people: np.ndarray, score: Score, min_coverage: float) -> Score:
     """Only the variants that the cohort has, named as it names them, with the training people's frequencies.
 
     The score then means the same in any later target, whatever that has in addition or lacks.
@@ -48,4 +48,4 @@ def _as_trained(cohort: Cohort, people: np.ndarray, score: PublishedScore, min_c
     )
     variants = score.variants[source].with_columns(*theirs, frequency=np.where(swapped, 1 - frequency, frequency))
     # A variant that nobody in training differs at has no weight that the model could have learnt.
-    return PublishedScore(score.name, variants.filter(pl.col("frequency").is_between(0, 1, closed="none")))
+    return Score(score.name, variants.filter(pl.col("frequency").is_between(0, 1, closed="none")))

@@ -25,7 +25,7 @@ from genorisk.metrics.evaluation import (
     population_weights,
 )
 from genorisk.metrics.predictions import ADJUSTED_MODEL, BASELINE, MODEL
-from genorisk.model import PublishedScore, RiskModel
+from genorisk.model import RiskModel, Score
 from genorisk.options.training import TrainOptions
 from genorisk.regression import expit, log_likelihoods
 from genorisk.runtime import parallel
@@ -53,7 +53,7 @@ class TrainingStudy:
     saved: Fit
     tested: Predictions | None
     fold_names: list[str]
-    published: tuple[PublishedScore, ...] = ()
+    published: tuple[Score, ...] = ()
 
     @property
     def cohort(self) -> Cohort:
@@ -176,11 +176,11 @@ class TrainingStudy:
 
 
 def train_and_test(
-    cleaned: Cleaned, listed: np.ndarray | None, options: TrainOptions, scores: Sequence[PublishedScore] = ()
+    cleaned: Cleaned, listed: np.ndarray | None, options: TrainOptions, scores: Sequence[Score] = ()
 ) -> TrainingStudy:
     """`listed` marks the people that `--test-ids` holds out."""
     cohort, everyone = cleaned.cohort, np.flatnonzero(cleaned.cohort.included)
-    published: tuple[PublishedScore, ...] = ()
+    published: tuple[Score, ...] = ()
 
     def fit_on(people: np.ndarray) -> Fit:
         nonlocal published  # The last fit is the one that is saved.

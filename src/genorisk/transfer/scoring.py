@@ -11,7 +11,7 @@ from genorisk.genotypes import Genotypes
 from genorisk.genotypes.alleles import NO_ID, physical_chromosome
 from genorisk.genotypes.sums import Placement, deviation_table, importance, project_people, score_people
 from genorisk.genotypes.window import filled_in_score
-from genorisk.model import VARIANT_KEY, PublishedScore, RiskModel
+from genorisk.model import VARIANT_KEY, RiskModel, Score
 from genorisk.transfer.locating import POORLY_IMPUTED, AbsentSites, locate
 from genorisk.transfer.matching import ABSENT, AMBIGUOUS, OTHER_ALLELES, Match
 
@@ -44,9 +44,9 @@ class Scored:
     published: dict[str, "Scored"] = field(default_factory=dict)
 
 
-def wanted_variants(model: RiskModel | PublishedScore) -> pl.DataFrame:
+def wanted_variants(model: RiskModel | Score) -> pl.DataFrame:
     """All that is looked for in a target: the model's own variants first."""
-    if isinstance(model, PublishedScore):
+    if isinstance(model, Score):
         usable = pl.col("usable")
         return model.variants.with_columns(
             pl.when(usable).then("pos").otherwise(0), pl.when(usable).then("id").otherwise(pl.lit(NO_ID))
@@ -58,7 +58,7 @@ def wanted_variants(model: RiskModel | PublishedScore) -> pl.DataFrame:
 
 
 def apply_model(
-    model: RiskModel | PublishedScore,
+    model: RiskModel | Score,
     target: Genotypes,
     min_coverage: float,
     absent: AbsentSites | None = None,
@@ -72,7 +72,7 @@ def apply_model(
         match = replace(match, outcome=match.outcome.replace(POORLY_IMPUTED, FAILED_QC))
     in_panel = imputer.match(wanted) if imputer else None
     check = _Check(target, match, min_coverage, bool(absent and absent.meaning), imputer, in_panel)
-    if isinstance(model, PublishedScore):
+    if isinstance(model, Score):
         return _apply_published(model, check, 0)
     weight, frequency = (model.variants[name].to_numpy() for name in ("weight", "frequency"))
     placement, account = check.part(model.variants, importance(weight, frequency), 0, "the model")
@@ -95,7 +95,7 @@ def apply_model(
     return replace(scored, axes_placement=on_axes, coordinates=coordinates, published=published)
 
 
-def _apply_published(score: PublishedScore, check: "_Check", start: int) -> Scored:
+def _apply_published(score: Score, check: "_Check", start: int) -> Scored:
     share, expected = score.share, score.expected
     placement, account = check.part(score.variants, share, start, score.name, score.build)
     values = np.zeros((score.n_variants, 4, 2))

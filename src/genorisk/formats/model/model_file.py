@@ -20,9 +20,9 @@ from genorisk.model import (
     Binned,
     Covariate,
     LogOddsByStatus,
-    PublishedScore,
     RiskModel,
     RiskScale,
+    Score,
     Windows,
 )
 from genorisk.model.consistency import faulty_part
@@ -159,7 +159,7 @@ def _assemble(document: dict[str, Any], archive: ModelArchive) -> RiskModel:
         score_by_ancestry=tuple(map(float, document["score_by_ancestry"])),
         provenance=dict(document["provenance"]),
         published=tuple(
-            PublishedScore(name, archive.table(f"published{i + 1}.tsv").with_columns(usable=True))
+            Score(name, archive.table(f"published{i + 1}.tsv").with_columns(usable=True))
             for i, name in enumerate(document["published_scores"])
         ),
         windows=None if document["fill"] == "mean" else _windows(archive),

@@ -12,7 +12,7 @@ from genorisk.formats.text import read_start
 from genorisk.formats.variant_names import standardise
 from genorisk.genotypes.alleles import NO_ID, UNKNOWN_ALLELE
 from genorisk.ledger import Ledger
-from genorisk.model import BY_COPIES, PublishedScore
+from genorisk.model import BY_COPIES, Score
 
 _NAMES = {
     **VARIANT_NAMES,
@@ -27,7 +27,7 @@ _WITHOUT_HEADER = {3: ["id", "allele", "weight"], 6: ["chrom", "id", "pos", "all
 _PLACE_IN_ID = r"^(?<chrom>(?i:chr)?[0-9XYMT]{1,2})[:_](?<pos>\d{1,10})(?:[:_](?<a>[ACGT]+)[:_](?<b>[ACGT]+))?$"
 
 
-def read_scores(path: Path, ledger: Ledger) -> list[PublishedScore]:
+def read_scores(path: Path, ledger: Ledger) -> list[Score]:
     """One score, or one for each column of weights in a PLINK score file."""
     table = read_long_table(path, [name for names in _NAMES.values() for name in names])
     Roles(table, {}).refuse_ragged()
@@ -45,7 +45,7 @@ def read_scores(path: Path, ledger: Ledger) -> list[PublishedScore]:
             ledger.caution(f"{name} calls its weights ratios. They were summed as they are, not as logarithms.")
     else:
         weighted = _side_by_side(variants, table, found)
-    scores = [PublishedScore(key, rows, None if build in NOTHING else build) for key, rows in weighted.items()]
+    scores = [Score(key, rows, None if build in NOTHING else build) for key, rows in weighted.items()]
     for score in scores:
         _note_unusable(score, path, ledger)
     return scores
@@ -151,7 +151,7 @@ def _side_by_side(variants: pl.DataFrame, table: Table, found: dict[str, str]) -
     return scores
 
 
-def _note_unusable(score: PublishedScore, path: Path, ledger: Ledger) -> None:
+def _note_unusable(score: Score, path: Path, ledger: Ledger) -> None:
     unusable, squares = ~score.variants["usable"].to_numpy(), score.variants["weight"].to_numpy() ** 2
     if unusable.all() or not score.share.any():
         raise InputError(f"{score.name} in {path} gives no weight to any single variant with a position or an ID.")

@@ -14,7 +14,7 @@ from genorisk.metrics import Predictions
 from genorisk.metrics.accuracy import accuracy, difference
 from genorisk.metrics.evaluation import Evaluation, evaluate, evaluate_groups, population_weights
 from genorisk.metrics.predictions import ADJUSTED_BASELINE, ADJUSTED_MODEL, BASELINE, MODEL
-from genorisk.model import PublishedScore, RiskModel, RiskScale, level_codes
+from genorisk.model import RiskModel, RiskScale, Score, level_codes
 from genorisk.regression import expit, fit_logistic, logit
 from genorisk.studies.description import caution_about_sex, note_small_levels, with_ancestry_doubt
 from genorisk.studies.provenance import cohort_account
@@ -33,7 +33,7 @@ _NO_CALIBRATION = {f"calibration_{name}{end}": None for name in ("intercept", "s
 class Validation:
     """`cohort` is the external one with the model's published predictors, and `draws` are its `ten_draws`."""
 
-    scorer: RiskModel | PublishedScore
+    scorer: RiskModel | Score
     external: ExternalCohort
     cohort: Cohort
     scored: Scored
@@ -138,7 +138,7 @@ class Validation:
         return rows.with_columns(**columns).fill_nan(None)
 
 
-def validate_scorer(scorer: RiskModel | PublishedScore, external: ExternalCohort) -> Validation:
+def validate_scorer(scorer: RiskModel | Score, external: ExternalCohort) -> Validation:
     """Nothing about a model is refitted. Only the terms that it is compared with are, out of fold."""
     options, people, status = external.options, external.people, external.status
     scored = apply_model(
@@ -151,7 +151,7 @@ def validate_scorer(scorer: RiskModel | PublishedScore, external: ExternalCohort
     matrix, score = design.judging(people), scored.score[people]
 
     def fitted(columns: np.ndarray, added: np.ndarray | None = None) -> np.ndarray:
-        return _out_of_fold(columns, status, external.fold, added, isinstance(scorer, PublishedScore))
+        return _out_of_fold(columns, status, external.fold, added, isinstance(scorer, Score))
 
     if isinstance(scorer, RiskModel):
         baseline = scorer.log_odds(np.zeros(len(scored.score)), cohort.table)

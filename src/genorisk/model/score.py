@@ -11,7 +11,7 @@ BY_COPIES = ["weight_0", "weight_1", "weight_2"]
 
 
 @dataclass(frozen=True, eq=False)
-class PublishedScore:
+class Score:
     """score = Σ weight · g.
 
     variants: `VARIANT_KEY`, `weight` and `frequency` (null if not published). If some effects are not additive,
@@ -53,4 +53,4 @@ class PublishedScore:
         return importance(spread * usable, np.nan_to_num(frequency) if known else np.full(len(usable), 0.5))
 
     def __repr__(self) -> str:
-        return f"PublishedScore({self.name!r}, n_variants={self.n_variants})"
+        return f"Score({self.name!r}, n_variants={self.n_variants})"

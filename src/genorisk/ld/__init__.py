@@ -1,0 +1,1 @@
+"""Linkage disequilibrium, and the GWAS results that are read in its light."""

@@ -1,15 +1,20 @@
 """Tables as people save and type them: the clean file's result, or a message that names the cause."""
 
 import gzip
+import io
+import tracemalloc
+import unicodedata
 from dataclasses import replace
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import polars as pl
 import pytest
 
 import genorisk
 from genorisk import InputError
+from genorisk.formats.tables.reader import read_table
 from genorisk.inputs.cohort import load_cohort
 from genorisk.options.training import TrainOptions
 
@@ -58,6 +63,7 @@ FORMS = {
     "quoted": text([[f'"{cell}"' for cell in row] for row in CLEAN], ","),
     "aligned": text([[(f'"{cell}"' if " " in cell else cell).rjust(12) for cell in row] for row in CLEAN], ""),
     "decimal commas": text(CLEAN, ";").replace(".5", ",5"),
+    "decomposed accents": unicodedata.normalize("NFD", text(CLEAN)),
     "BOM": text(CLEAN).encode("utf-8-sig"),
     "UTF-16": text(CLEAN).encode("utf-16"),
     "cp1252": text(CLEAN, ",").encode("cp1252"),
@@ -217,3 +223,47 @@ def test_few_cases_and_many_covariates_give_finite_weights(cohort, tmp_path):
     result = genorisk.train(data.write(tmp_path / "few"), covar=tmp_path / "table.csv", covariates=list(columns))
     assert max(map(abs, result.model.covariate_weights)) < 5
     assert "weak ridge" in result.summary()
+
+
+def test_a_level_typed_in_several_ways_is_one_level(load):
+    table = rows()
+    spellings = ["Ko\u0308ln", "new  york ", "OSLO\u200b", "köln", "New\u00a0York", " oslo"]
+    for row, spelling in zip(table, spellings, strict=False):
+        row[4] = spelling
+    sites = load(text([HEADER, *table, [*table[1][:4], "New York"]], ",")).table["site"]
+    assert sites.n_unique() == 3
+    assert sites.str.to_lowercase().to_list() == [site.lower() for site in SITES]
+
+
+def test_an_id_that_pandas_took_for_missing_is_kept(load, tmp_path):
+    table = pd.read_csv(io.StringIO(text(CLEAN)), sep="\t", dtype={"IID": str})
+    assert table["IID"].isna().sum() == 1
+    for cohort in load("", pheno=table), load("", pheno=table.drop(columns="FID")), load(table.to_csv(index=False)):
+        assert_clean(cohort)
+        assert any("without an ID" in note for note in cohort.ledger.notes)
+    table.loc[0, "IID"] = None  # Either row could be that person's.
+    assert load("", pheno=table).included.sum() == 28
+
+
+def test_a_wide_table_costs_memory_only_for_what_is_asked(tmp_path):
+    names, filler = [f"field{number}" for number in range(3000)], ["0.123456"] * 2999
+    table = [["eid", *names], *([f"id{row}", *filler, str(row)] for row in range(500))]
+    (tmp_path / "wide.txt").write_text(text(table))
+    read_table(tmp_path / "wide.txt")  # Loads the libraries.
+    tracemalloc.start()
+    cells = read_table(tmp_path / "wide.txt", ["field2999"]).cells
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert cells["field2999"].to_list() == [str(row) for row in range(500)]
+    assert peak < (tmp_path / "wide.txt").stat().st_size
+
+
+def test_a_row_longer_than_the_csv_modules_limit_on_a_cell(load):
+    assert_clean(load(text([[*row, *[f"x{number:029}" for number in range(5000)]] for row in CLEAN], ",")))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_the_first_accent_may_come_late(tmp_path, encoding):
+    table = [["IID", "site"], *([f"id{row}", "Oslo" * 50] for row in range(1500)), ["Zoë", "Köln"]]
+    (tmp_path / "late.tsv").write_text(text(table), encoding)
+    assert read_table(tmp_path / "late.tsv").cells.row(-1) == ("Zoë", "Köln")

@@ -5,9 +5,9 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 from isal import igzip
@@ -21,6 +21,9 @@ else:
     from backports import zstd
 
 LARGEST_TEXT = 2 << 30
+_LONGEST_LINE = 64 << 20
+_MOST_EVIDENCE = 4 << 20  # Bytes, of a file's encoding.
+_DOS_END_OF_FILE = "\x1a"
 
 
 def read_bytes(path: Path, largest: int = LARGEST_TEXT) -> bytes:
@@ -76,13 +79,53 @@ def _unpacked(file: io.BufferedReader, path: Path) -> Any:
 
 
 def read_text(path: Path) -> str:
+    data = read_bytes(path)
+    with _decoding(path):
+        return data.decode(_encoding(io.BytesIO(data), path))
+
+
+class TextLines:
+    """A file's decoded lines, which can be gone through again and again without being held in memory."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._piped = None if path.is_file() else read_bytes(path)  # A pipe can be read only once.
+        with self._bytes() as stream:
+            self._encoding = _encoding(stream, path)
+
+    def __iter__(self) -> Iterator[str]:
+        with self._bytes() as stream, _decoding(self._path), io.TextIOWrapper(stream, self._encoding) as text:
+            while line := text.readline(_LONGEST_LINE):
+                if len(line) == _LONGEST_LINE:
+                    raise InputError(f"{self._path} has a line of over {_LONGEST_LINE >> 20} MB, so it is no table.")
+                yield line.rstrip(_DOS_END_OF_FILE)
+
+    def _bytes(self) -> AbstractContextManager[Any]:
+        return _opened(self._path) if self._piped is None else io.BytesIO(self._piped)
+
+
+def _encoding(stream: IO[bytes], path: Path) -> str:
+    """Judged by the file's start and by those later lines that are not plain ASCII, wherever they are."""
     import chardet
 
-    data = read_bytes(path)
-    encoding = chardet.detect(data, max_bytes=max(len(data), 1), prefer_superset=True)["encoding"]
+    evidence = bytearray()
+    while len(evidence) < _MOST_EVIDENCE and (lines := stream.read(1 << 16) + stream.readline(_MOST_EVIDENCE)):
+        if not evidence or b"\0" in lines:  # UTF-16 cannot be taken apart at a byte.
+            evidence += lines
+        elif not lines.isascii():
+            evidence += b"".join(line for line in lines.splitlines(keepends=True) if not line.isascii())
+    encoding = chardet.detect(evidence, max_bytes=_MOST_EVIDENCE, prefer_superset=True)["encoding"]
     if encoding is None:
         raise InputError(f"{path} is not a text file. Save it as TSV, CSV or xlsx.")
-    return data.decode(encoding)
+    return encoding
+
+
+@contextmanager
+def _decoding(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not {error.encoding} throughout. Save it again, as UTF-8.") from None
 
 
 def write_table(table: pl.DataFrame, path: Path, header: bool = True) -> None:

@@ -1,5 +1,6 @@
 """Joining a table's rows to the genotyped people, by ID and never by position."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ import polars as pl
 from genorisk.errors import InputError, examples
 from genorisk.formats.tables.reader import FAMILY_NAMES, PERSON_NAMES, Table, read_table
 from genorisk.ledger import Ledger
+
+_READ_AS_MISSING = ["NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null", "None"]
 
 
 def unquoted(ids: pl.Expr) -> pl.Expr:
@@ -20,6 +23,7 @@ def locate_rows(
 ) -> tuple[np.ndarray, list[str]]:
     """The person that each row describes, or -1, and the columns that hold the IDs."""
     known = people.select(unquoted(pl.col("fid", "iid")))
+    table = _with_lost_id(table, known, ledger)
     family, person = table.find_kind(FAMILY_NAMES), table.find_kind(PERSON_NAMES)
     if id_column is not None:
         family, person = None, table.find(id_column)
@@ -65,8 +69,24 @@ def read_people_list(path: Path, people: pl.DataFrame, ledger: Ledger, may_miss:
     return listed
 
 
+def _with_lost_id(table: Table, known: pl.DataFrame, ledger: Ledger) -> Table:
+    """pandas reads the ID `NA` as missing, and writes it back blank. Where one row has no ID, it is that person's."""
+    lost = known["iid"].filter(known["iid"].is_in(_READ_AS_MISSING))
+    if len(lost) != 1:
+        return table
+    for ids in table.cells:
+        names_people = 2 * ids.unique().is_in(known["iid"].implode()).sum() >= len(ids)
+        if names_people and (ids == "").sum() == 1 and lost[0] not in ids:
+            ledger.note(
+                f"The one row of {table.path.name} without an ID was taken for the person whose ID reads as NA."
+            )
+            table = replace(table, cells=table.cells.with_columns(ids.replace("", lost[0])))
+    return table
+
+
 def _lookup(keys: pl.Series, known: pl.Series) -> np.ndarray:
     """Each key's place among the known values that occur once, or -1."""
+    keys, known = keys.str.normalize("NFC"), known.str.normalize("NFC")  # A Mac writes ë as e and two dots.
     once = known.to_frame("key").with_row_index().filter(pl.col("key").is_unique())
     joined = keys.to_frame("key").join(once, on="key", how="left", maintain_order="left")
     return joined["index"].cast(pl.Int64).fill_null(-1).to_numpy()

@@ -57,7 +57,8 @@ class PeopleTable:
         rows[self.person[self.person >= 0]] = np.flatnonzero(self.person >= 0)
         index = pl.Series(rows).replace(-1, None)
         text = table.cells[found]
-        conflicts = np.flatnonzero((self.person >= 0) & (text != text.gather(rows[self.person])).to_numpy())
+        labels = Column(text, table.path.name).labels()
+        conflicts = np.flatnonzero((self.person >= 0) & labels.ne_missing(labels.gather(rows[self.person])).to_numpy())
         if len(conflicts):
             row = int(conflicts[0])
             other = int(rows[self.person[row]])

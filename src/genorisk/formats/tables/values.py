@@ -21,6 +21,7 @@ _CODINGS = [
     ("false", "true"),
     ("unaffected", "affected"),
 ]
+_INVISIBLE = "[\u200b\ufeff\u00ad]"  # Zero-width spaces and soft hyphens, which come with pasted text.
 _GROUPED = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 
 
@@ -39,9 +40,11 @@ class Column:
         return replace(self, text=self.text.set(pl.Series(~people), None))
 
     def labels(self) -> pl.Series:
-        """Null where missing, and `1.0` as `1`."""
+        """Null where missing, `1.0` as `1`, and one spelling for a level typed with other spaces, case or accents."""
         labels = _tidy(self.text)
-        return labels.set(labels.str.to_lowercase().is_in(_MISSING).fill_null(False), None)
+        label, lower = pl.first(), pl.first().str.to_lowercase()
+        spelling = pl.when(lower.is_in(_MISSING).not_()).then(label.min().over(lower))
+        return labels.to_frame("label").select(spelling).to_series().alias(labels.name)
 
     def is_numeric(self) -> bool:
         """Whether most values are numbers. A stray word among them must be an error, not a category."""
@@ -66,6 +69,7 @@ class Column:
 
 
 def _tidy(text: pl.Series) -> pl.Series:
+    text = text.str.normalize("NFC").str.replace_all(_INVISIBLE, "").str.replace_all(r"\s+", " ")
     return text.str.strip_chars().str.replace("−", "-", literal=True).str.replace(r"^(-?\d+)[.,]0+$", "$1")
 
 

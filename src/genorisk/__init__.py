@@ -43,7 +43,7 @@ __all__ = [
 _ELSEWHERE = {
     "RiskClassifier": "estimators",
     "RiskModel": "model",
-    "from_arrays": "formats.arrays",
+    "from_arrays": "formats.genotypes.arrays",
     "load_model": "commands.predict",
 }
 

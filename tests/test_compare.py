@@ -14,7 +14,7 @@ import genorisk
 from genorisk import InputError
 from genorisk.formats.gwas.annotation import GeneModels
 from genorisk.formats.gwas.catalog import Catalog
-from genorisk.formats.gwas.gwas_ssf import read_leading
+from genorisk.formats.gwas.results import read_leading
 from genorisk.regression import log_likelihoods
 
 from support import Plink, read_tsv

@@ -9,7 +9,7 @@ from genorisk import InputError
 from genorisk.formats.genotypes.genetic_map import centimorgans
 from genorisk.formats.genotypes.genotype_files import read_variant_list
 from genorisk.formats.gwas.catalog import Catalog
-from genorisk.formats.gwas.gwas_ssf import read_leading
+from genorisk.formats.gwas.results import read_leading
 from genorisk.ledger import Ledger
 
 STATISTICS = """chromosome\tbase_pair_location\teffect_allele\tother_allele\tbeta\tp_value\trsid

@@ -28,7 +28,7 @@ _DOS_END_OF_FILE = "\x1a"
 
 def read_bytes(path: Path, largest: int = LARGEST_TEXT) -> bytes:
     pieces = []
-    with _opened(path) as stream:
+    with opened(path) as stream:
         while piece := stream.read(1 << 24):
             pieces.append(piece)
             if len(pieces) << 24 > largest:
@@ -39,12 +39,12 @@ def read_bytes(path: Path, largest: int = LARGEST_TEXT) -> bytes:
 
 
 def read_lines(path: Path) -> Iterator[bytes]:
-    with _opened(path) as stream:
+    with opened(path) as stream:
         yield from io.BufferedReader(stream, 1 << 20)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def opened(path: Path) -> Iterator[Any]:
     """A file's contents, unpacked if it is gzip, Zstandard, or a ZIP of one file."""
     try:
         with path.open("rb") as file:
@@ -59,7 +59,7 @@ def read_start(path: Path) -> str:
     """The first lines of a file that has already been read whole; none for data in memory."""
     if not path.is_file():
         return ""
-    with _opened(path) as stream:
+    with opened(path) as stream:
         return stream.read(1 << 16).replace(b"\0", b"").decode(errors="ignore")
 
 
@@ -101,7 +101,7 @@ class TextLines:
                 yield line.rstrip(_DOS_END_OF_FILE)
 
     def _bytes(self) -> AbstractContextManager[Any]:
-        return _opened(self._path) if self._piped is None else io.BytesIO(self._piped)
+        return opened(self._path) if self._piped is None else io.BytesIO(self._piped)
 
 
 def _encoding(stream: IO[bytes], path: Path) -> str:

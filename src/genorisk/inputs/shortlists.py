@@ -10,7 +10,9 @@ from genorisk.cohort import Cohort
 from genorisk.errors import InputError, examples
 from genorisk.formats.genotypes.genotype_files import lists_variants, read_variant_list
 from genorisk.formats.gwas.catalog import Catalog
-from genorisk.formats.gwas.gwas_ssf import read_leading
+from genorisk.formats.gwas.gwas_vcf import declares_results
+from genorisk.formats.gwas.results import read_leading
+from genorisk.formats.text import read_start
 from genorisk.model import VARIANT_KEY
 from genorisk.options.fitting import MOST_PRESELECTED, Shortlists
 from genorisk.transfer.matching import match_variants
@@ -43,7 +45,7 @@ def with_shortlists(cohort: Cohort, options: Shortlists, catalog: Catalog | None
                 cohort, catalog, f"Catalog SNPs from {options.catalog_ancestry} studies"
             )
     if options.candidates:
-        lists["candidates"] = _listed(cohort, options.candidates, options.candidates_top)
+        lists["candidates"] = _listed(cohort, options.candidates, options)
     if lists:
         cohort.ledger.caution(
             "Catalog SNPs and outside lists leak if this cohort helped to discover them. Its test figures are then "
@@ -63,14 +65,15 @@ def _reported(cohort: Cohort, catalog: Catalog, what: str) -> np.ndarray:
     )
 
 
-def _listed(cohort: Cohort, path: Path, top: int) -> np.ndarray:
-    leading = None if lists_variants(path) else read_leading(path, _LEADING_ROWS)
+def _listed(cohort: Cohort, path: Path, options: Shortlists) -> np.ndarray:
+    is_list = lists_variants(path) and not declares_results(read_start(path))
+    leading = None if is_list else read_leading(path, _LEADING_ROWS, options.columns)
     if leading is None:
         rows = np.flatnonzero(read_variant_list(path, cohort.genotypes.variants))
         return _checked(cohort, rows, f"{len(rows):,} variants listed in {path.name} are in the genotypes.", None)
-    placement = match_variants(leading.select(VARIANT_KEY), cohort.genotypes.variants).placement
+    placement = match_variants(leading, cohort.genotypes.variants).placement
     rows = placement.rows[np.argsort(placement.source, kind="stable")]
-    rows = rows[cohort.eligible[rows]][:top]
+    rows = rows[cohort.eligible[rows]][: options.candidates_top]
     return _checked(
         cohort,
         rows,

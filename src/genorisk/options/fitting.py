@@ -5,6 +5,7 @@ from pathlib import Path
 
 from genorisk.options.base import Options, option
 from genorisk.options.cohort import CohortOptions
+from genorisk.options.columns import Columns
 from genorisk.options.scoring import Population
 from genorisk.options.values import list_of, number, one_of, path, whole, word_or
 
@@ -40,14 +41,14 @@ class Fitting(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Shortlists(Options):
+class Shortlists(Columns):
     """Candidate variants from outside"""
 
     catalog: Path | None = option(None, path, "FILE", "The GWAS Catalog's associations, zipped or not.")
     catalog_trait: str | None = option(None, str, "TEXT", "The trait whose reported SNPs are the candidates.")
     catalog_ancestry: str | None = option(None, str, "TEXT", "Only studies of this ancestry, such as Asian.")
     catalog_ancestries: Path | None = option(None, path, "FILE", "The Catalog's ancestry table, for broad categories.")
-    candidates: Path | None = option(None, path, "FILE", "A list of variant IDs, or GWAS-SSF summary statistics.")
+    candidates: Path | None = option(None, path, "FILE", "A list of variant IDs, or the results of a GWAS.")
     candidates_top: int = option(100, _size, "N", "How many to take from the top of summary statistics.")
     top_up: int | None = option(None, _size, "N", "Fill the candidates up to N with the cohort's own strongest.")
 

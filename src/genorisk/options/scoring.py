@@ -7,6 +7,7 @@ from typing import Any
 from genorisk.errors import InputError
 from genorisk.options.base import Options, Running, option, switch
 from genorisk.options.cohort import Tables
+from genorisk.options.columns import Columns
 from genorisk.options.values import (
     list_of,
     one_of,
@@ -27,7 +28,7 @@ class Population(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Matching(Options):
+class Matching(Columns):
     """Matching variants"""
 
     min_coverage: float = option(0.75, share, "X", "The least share of the score that the genotypes must supply.")

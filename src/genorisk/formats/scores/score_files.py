@@ -1,163 +1,221 @@
-"""Published scores in: PGS Catalog 1.0 and 2.0, PLINK score files, and other tables of weights."""
+"""Published scores in: the PGS Catalog's, and the weights that other programs write."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError, examples
-from genorisk.formats.tables.reader import Table, read_long_table
-from genorisk.formats.tables.roles import NOTHING, VARIANT_NAMES, Roles
-from genorisk.formats.text import read_start
-from genorisk.formats.variant_names import standardise
-from genorisk.genotypes.alleles import NO_ID, UNKNOWN_ALLELE
+from genorisk.formats.gwas.layouts import EFFECTS
+from genorisk.formats.gwas.statistics import effects, refuse_ratios_named_as_effects
+from genorisk.formats.gwas.variant_file import VariantFile, effect_allele_frequency, names_one_allele, repeated_rows
+from genorisk.formats.tables.roles import Roles
+from genorisk.genotypes.alleles import NO_ID
 from genorisk.ledger import Ledger
-from genorisk.model import BY_COPIES, Score
+from genorisk.model import BY_COPIES, VARIANT_KEY, Score
 
-_NAMES = {
-    **VARIANT_NAMES,
-    "weight": ("effectweight", "weight", "beta", "effect"),
-    "ratio": ("or", "hr", "oddsratio", "hazardratio"),
-    "frequency": ("allelefrequencyeffect", "frequency", "effectallelefrequency", "eaf"),
-    **{name: (f"dosage{copies}weight",) for copies, name in enumerate(BY_COPIES)},
-    **{name: (f"is{name}",) for name in ("dominant", "recessive", "haplotype", "diplotype", "interaction")},
-    **{f"hm_{name}": (f"hm{name}",) for name in ("rsid", "chr", "pos", "inferotherallele")},
-}
-_WITHOUT_HEADER = {3: ["id", "allele", "weight"], 6: ["chrom", "id", "pos", "allele", "other", "weight"]}  # PRS-CS.
-_PLACE_IN_ID = r"^(?<chrom>(?i:chr)?[0-9XYMT]{1,2})[:_](?<pos>\d{1,10})(?:[:_](?<a>[ACGT]+)[:_](?<b>[ACGT]+))?$"
+_MODES = ["dominant", "recessive"]
+_COMPOSITE = ("haplotype", "diplotype", "interaction")
+_ROLES = (*EFFECTS, *BY_COPIES, *_MODES, *_COMPOSITE, "raw_weight", "frequency", "alt_frequency", "mean_copies")
+_STATISTICS = ("error", "z", "chi_square", "p", "log_p")
+_NO_WEIGHT = re.compile(
+    r"(?i)(?<![a-z])(p|pval|pvalue|se|sd|stderr|z|zscore|n|[em]?af|fre?q|frequency|info|r2|pos|bp|cm|chr)(?![a-z0-9])"
+)
+_LDAK_DRAWS = re.compile(r"Sampling\d+|Jackknife.*")
+_TO_DERIVE = "`genorisk derive` or `genorisk train --gwas`"
 
 
-def read_scores(path: Path, ledger: Ledger) -> list[Score]:
-    """One score, or one for each column of weights in a PLINK score file."""
-    table = read_long_table(path, [name for names in _NAMES.values() for name in names])
-    Roles(table, {}).refuse_ragged()
-    found, stated = _columns(table), _metadata(path)
-    cells = Roles(table, found)
-    variants = _variants(cells)
-    name = stated.get("pgs id") or re.sub(r"(\.(txt|tsv|csv|xlsx|score|scorefile|gz|zst|zip))+$", "", path.name)
-    build = stated.get("hmpos build" if "hm_pos" in found else "genome build", stated.get("original genome build"))
-    count = stated.get("variants number", stated.get("number of variants", ""))
-    if count.isdigit() and int(count) != len(variants):
-        ledger.caution(f"{path.name} announces {int(count):,} variants and holds {len(variants):,}. Is it cut off?")
-    if {"weight", "ratio", *BY_COPIES} & set(found):
-        weighted = {name: _weighted(variants, cells, ledger)}
-        if stated.get("weight type", "").upper() in ("OR", "HR") and (weighted[name]["weight"] > 0).all():
-            ledger.caution(f"{name} calls its weights ratios. They were summed as they are, not as logarithms.")
+def read_scores(path: Path, ledger: Ledger, columns: Sequence[str] | None = None) -> list[Score]:
+    """One score, or one for each of several columns of weights. `columns` are the user's namings."""
+    file = VariantFile.open(path, columns)
+    several = _weight_columns(file)
+    stated = file.stated()
+    name = stated.get("pgs id") or re.sub(r"^(PGS\d+)_hmPOS_GRCh3[78]$", r"\1", file.name)
+    parts = [_rows(variants, cells, several, file) for variants, cells in file.chunks(_ROLES, several)]
+    if not parts:
+        raise _no_score(file)
+    rows = pl.concat(parts, how="diagonal", rechunk=True)
+    _check_length(len(rows), stated, file, ledger)
+    rows = _each_once(rows, file, ledger)
+    if rows["allele_is_ref"].null_count() == len(rows):
+        rows = rows.drop("allele_is_ref")
+    if several:
+        tables = {column: _score_table(rows, f"column {column}").filter(pl.col("weight") != 0) for column in several}
     else:
-        weighted = _side_by_side(variants, table, found)
-    scores = [Score(key, rows, None if build in NOTHING else build) for key, rows in weighted.items()]
+        rows = _checked_weights(rows, stated, file, ledger)
+        tables = {name: _score_table(rows, "weight")}
+    scores = [Score(key, table, file.build()) for key, table in tables.items()]
     for score in scores:
         _note_unusable(score, path, ledger)
+    _describe(file, ledger)
     return scores
 
 
-def _metadata(path: Path) -> dict[str, str]:
-    """The `#name=value` lines."""
-    pairs = re.findall(r'(?m)^"?# ?([\w ]+?) ?= ?([^\t\r\n,;"]*)', read_start(path))
-    return {name.lower().replace("_", " "): value.strip() for name, value in pairs}
-
-
-def _columns(table: Table) -> dict[str, str]:
-    columns = table.cells.columns
-    found = Roles.named(table, _NAMES).found
-    if not table.has_header:
-        found = dict(zip(_WITHOUT_HEADER.get(len(columns), []), columns, strict=False))
-    placed = "id" in found or {"chrom", "pos"} <= set(found) or "hm_pos" in found
-    if "allele" not in found or not placed or not len(table.cells):
-        raise InputError(
-            f"{table.path} is neither a genorisk model nor a score. A score needs rows with an effect_allele, an "
-            f"effect_weight, and an rsID or a chr_name and chr_position. This has {examples(columns, 8)}."
-        )
-    return found
-
-
-def _variants(cells: Roles) -> pl.DataFrame:
-    """Harmonised positions replace the author's, which may be on another build: the two are never mixed."""
-    chrom, pos = ("hm_chr", "hm_pos") if "hm_pos" in cells.found else ("chrom", "pos")
-    inferred = cells.text("hm_inferotherallele")
-    rows = pl.DataFrame(
-        {
-            "chrom": cells.text(chrom),
-            "pos": cells.numbers(pos).cast(pl.Int64, strict=False),
-            "id": cells.text("hm_rsid").fill_null(cells.text("id")),
-            "allele": cells.text("allele"),
-            "other": cells.text("other").fill_null(inferred.set(inferred.str.contains("/").fill_null(False), None)),
-        }
+def _no_score(file: VariantFile) -> InputError:
+    return InputError(
+        f"{file.path} is neither a genorisk model nor a score. A score needs rows with an effect_allele, an "
+        f"effect_weight, and an rsID or a chr_name and chr_position. This has {examples(file.table.names, 8)}. "
+        "Name columns that go by other names with --columns id=NAME,allele=NAME,weight=NAME."
     )
-    cells.refuse(rows["allele"].is_null(), "there is no effect allele. The file may be cut off.")
-    if pos not in cells.found:
-        rows = _placed_by_id(rows)
-    rows = standardise(
-        rows.with_columns(
-            pl.col("chrom").fill_null("0"),
-            pl.when(pl.col("chrom").is_not_null()).then("pos").fill_null(0),
-            pl.col("id").fill_null(NO_ID),
-            pl.col("other").fill_null(UNKNOWN_ALLELE),
-        )
-    )
-    composite = cells.flag("haplotype") | cells.flag("diplotype") | cells.flag("interaction")
-    allele = pl.col("allele")
-    single = allele.is_in([name for name in rows["allele"].unique() if re.fullmatch(r"[ACGT]+|[^0]|<.+>", name)])
-    named = (pl.col("pos") > 0) | (pl.col("id") != NO_ID)
-    frequency = cells.numbers("frequency")
+
+
+def _holds_results(file: VariantFile) -> bool:
+    return file.layout.has(*_STATISTICS) and not file.layout.has("weight")
+
+
+def _weight_columns(file: VariantFile) -> list[str]:
+    """The columns of a file of several scores; none for a file of one."""
+    layout = file.layout
+    if not file.names_variants or file.allele_column is None:
+        raise _no_score(file)
+    file.require_effect_allele()
+    if len(layout.named.get("weight", ())) > 1:
+        return list(layout.named["weight"])
+    if layout.has(*EFFECTS, *BY_COPIES):
+        return []
+    # PLINK's and LDAK's layouts define that every column after the variant's own is a score.
+    leading = ["id", "allele", "other", "mean_copies"] if layout.tool == "LDAK" else ["id", "allele"]
+    names = [name for name in file.table.names[len(leading) :] if not _LDAK_DRAWS.fullmatch(name)]
+    if (
+        file.table.has_header
+        and names
+        and set(layout.columns) == set(leading)
+        and {layout.columns[role] for role in leading} == set(file.table.names[: len(leading)])
+        and not any(map(_NO_WEIGHT.search, names))
+        and not (file.table.whole and file.table.whole.omitted)
+    ):
+        return names
+    problem = file.lacks("weights", "weight=NAME")
+    if _holds_results(file):
+        raise InputError(f"{problem} To make a score from the results of a GWAS, use {_TO_DERIVE}.")
+    raise problem
+
+
+def _rows(variants: pl.DataFrame, cells: Roles, several: list[str], file: VariantFile) -> pl.DataFrame:
+    """The variants with their `line`, `frequency`, whether they are `usable`, and their weights."""
+    no_allele = cells.text("allele" if "allele" in cells.found else "alt").is_null()
+    if not _holds_results(file):
+        cells.refuse(no_allele, "there is no effect allele. The file may be cut off.")
+    usable = names_one_allele(variants) & ((variants["pos"] > 0) | (variants["id"] != NO_ID))
+    for kind in set(_COMPOSITE) & set(cells.found):
+        usable &= ~cells.flag(kind)
+    frequency = effect_allele_frequency(variants, cells)
     cells.refuse(~frequency.is_between(0, 1), "the frequency is not between 0 and 1. Correct it, or leave it empty.")
-    return rows.with_columns(frequency=frequency, usable=single & named & ~pl.lit(composite))
-
-
-def _placed_by_id(rows: pl.DataFrame) -> pl.DataFrame:
-    """An ID such as `22:17080378:G:A` gives a position and the other allele."""
-    parts = rows["id"].str.extract_groups(_PLACE_IN_ID).struct.unnest()
-    allele = pl.col("allele").str.to_uppercase()
-    other = pl.when(allele == parts["a"]).then(parts["b"]).when(allele == parts["b"]).then(parts["a"])
-    return rows.with_columns(
-        pl.col("chrom").fill_null(parts["chrom"]), parts["pos"].cast(pl.Int64), pl.col("other").fill_null(other)
-    )
-
-
-def _weighted(variants: pl.DataFrame, cells: Roles, ledger: Ledger) -> pl.DataFrame:
-    weight = cells.numbers("weight")
-    given = [cells.numbers(name) for name in BY_COPIES]
-    per_dosage = given[0].is_not_null() & given[1].is_not_null() & given[2].is_not_null()
-    if "ratio" in cells.found and weight.is_null().all():
-        ratio = cells.numbers("ratio")
-        cells.refuse(ratio <= 0, f"{cells.found['ratio']} is not a positive ratio. If it is a logarithm, name it beta.")
-        ledger.note(f"The weights of {cells.table.path.name} are the logarithms of its {cells.found['ratio']}.")
-        weight = ratio.log()
-    weight = ((given[2] - given[0]) / 2).zip_with(per_dosage, weight)
-    cells.refuse(weight.is_null() & variants["usable"], "there is no weight. The file may be cut off.")
-    dominant, recessive, weight = cells.flag("dominant"), cells.flag("recessive"), weight.fill_null(0)
-    cells.refuse(dominant & recessive, "an effect cannot be both dominant and recessive.")
-    variants = variants.insert_column(5, weight.alias("weight"))
-    if not (per_dosage | dominant | recessive).any():
-        return variants
-    plain = [weight * 0, weight * ~recessive, weight * (2 - (dominant | recessive).cast(pl.Int8))]
-    return variants.with_columns(
-        values.zip_with(per_dosage, otherwise).alias(name)
-        for name, values, otherwise in zip(BY_COPIES, given, plain, strict=True)
-    )
-
-
-def _side_by_side(variants: pl.DataFrame, table: Table, found: dict[str, str]) -> dict[str, pl.DataFrame]:
-    """PLINK's layout for several scores: after the variant's columns, one for each, with 0 for a variant it lacks."""
-    last = max(table.cells.columns.index(column) for column in found.values())
-    names = table.cells.columns[last + 1 :]
-    if not names or table.omitted:
-        raise InputError(f"{table.path} has no column of weights that genorisk recognises. Name it effect_weight.")
-    cells, scores = Roles(table, {name: name for name in names}), {}
-    for name in names:
-        weight = cells.numbers(name).alias("weight")
+    rows = variants.with_columns(frequency=frequency, usable=usable, line=cells.table.lines)
+    for name in several:
+        weight = cells.numbers(f"column {name}").alias(f"column {name}")
         cells.refuse(weight.is_null(), f"{name} has no weight. Write 0 for a variant that a score lacks.")
-        scores[name] = variants.clone().insert_column(5, weight).filter(weight != 0)
-    return scores
+        rows = rows.with_columns(weight)
+    if several:
+        return rows
+    if _holds_results(file):
+        rows = rows.with_columns(weight=effects(cells), from_ratio=cells.numbers("beta", infinite=True).is_null())
+        file.count("no estimate", rows["weight"].null_count())
+        return rows.drop_nulls("weight")
+    return rows.with_columns(**_weights(cells, usable))
+
+
+def _weights(cells: Roles, usable: pl.Series) -> dict[str, pl.Series]:
+    weight = cells.numbers("weight" if "weight" in cells.found else "beta")
+    columns = {}
+    if "ratio" in cells.found and weight.is_null().all():
+        ratio, name = cells.numbers("ratio"), cells.found["ratio"]
+        cells.refuse(ratio <= 0, f"{name} is not a positive ratio. If it is a logarithm, give --columns weight={name}.")
+        weight = ratio.log()
+        columns["from_ratio"] = weight.is_not_null()
+    if "raw_weight" in cells.found:
+        columns["raw_weight"] = cells.numbers("raw_weight")
+    if set(BY_COPIES) <= set(cells.found):
+        given = [cells.numbers(name) for name in BY_COPIES]
+        per_dosage = given[0].is_not_null() & given[1].is_not_null() & given[2].is_not_null()
+        weight = ((given[2] - given[0]) / 2).zip_with(per_dosage, weight)
+        columns |= {name: values.set(~per_dosage, None) for name, values in zip(BY_COPIES, given, strict=True)}
+    if weight.null_count():
+        cells.refuse(weight.is_null() & usable, "there is no weight. The file may be cut off.")
+    if set(_MODES) & set(cells.found):
+        columns |= {mode: cells.flag(mode) for mode in _MODES}
+        cells.refuse(columns["dominant"] & columns["recessive"], "an effect cannot be both dominant and recessive.")
+    return columns | {"weight": weight.fill_null(0)}
+
+
+def _check_length(n_rows: int, stated: dict[str, str], file: VariantFile, ledger: Ledger) -> None:
+    count = stated.get("variants number", stated.get("number of variants", ""))
+    if count.isdecimal() and int(count) != n_rows:
+        ledger.caution(f"{file.path.name} announces {int(count):,} variants and holds {n_rows:,}. Is it cut off?")
+
+
+def _each_once(rows: pl.DataFrame, file: VariantFile, ledger: Ledger) -> pl.DataFrame:
+    """A repeated row counts once. Different weights for one variant add up only where the PGS Catalog says so."""
+    repeated = repeated_rows(rows, ["allele_is_ref", *(mode for mode in _MODES if mode in rows)]).filter("usable")
+    if not len(repeated):
+        return rows
+    weights = pl.col(name for name in rows.columns if name.startswith(("weight", "column ")))
+    is_copy = ~pl.struct("variant", weights).is_first_distinct()
+    copies = repeated.filter(is_copy)["row"]
+    file.count("a repeat of an earlier row", len(copies))
+    conflicts = repeated.filter(~is_copy).filter(pl.col("variant").is_duplicated())
+    if len(conflicts) and "pgs id" in file.stated():
+        ledger.note(f"{file.path.name} weights some variants on several rows ({len(conflicts):,}), which were summed.")
+    elif len(conflicts):
+        lines = conflicts.filter(pl.col("variant") == pl.col("variant").first())["line"]
+        raise InputError(
+            f"{file.path}, lines {lines[0]} and {lines[1]}: one variant has two different weights. Keep one row, or "
+            "give their sum. If these are different scores, give each a file of its own."
+        )
+    return rows.filter(~pl.int_range(pl.len()).is_in(copies.cast(pl.Int64).implode()))
+
+
+def _checked_weights(rows: pl.DataFrame, stated: dict[str, str], file: VariantFile, ledger: Ledger) -> pl.DataFrame:
+    name = file.path.name
+    if "from_ratio" in rows and rows["from_ratio"].any():
+        ledger.note(f"The weights of {name} are the logarithms of its {file.layout.columns['ratio']}.")
+    elif stated.get("weight type", "").upper() in ("OR", "HR") and (rows["weight"] > 0).all():
+        ledger.caution(f"{name} calls its weights ratios. They were summed as they are, not as logarithms.")
+    elif _holds_results(file):
+        refuse_ratios_named_as_effects(rows["weight"], file, "beta")
+    # Early versions of LDpred wrote the weights of nt2, beside the GWAS's effects of nt1.
+    if "raw_weight" in rows and "allele" not in file.layout.named and (rows["weight"] * rows["raw_weight"]).sum() < 0:
+        raise InputError(
+            f"In {file.path} the weights oppose raw_beta, as in versions of LDpred that weighted the second allele. "
+            "Say which allele is weighted, with --columns allele=nt2 or --columns allele=nt1."
+        )
+    return rows
+
+
+def _score_table(rows: pl.DataFrame, weight: str) -> pl.DataFrame:
+    """With `BY_COPIES` if any effect is not additive."""
+    table = rows.select(*VARIANT_KEY, pl.col(weight).alias("weight"), "frequency", "usable")
+    per_dosage = BY_COPIES[0] in rows and rows[BY_COPIES[0]].count() > 0
+    dominant, recessive = (rows[mode] if mode in rows else pl.Series([False]) for mode in _MODES)
+    if per_dosage or dominant.any() or recessive.any():
+        copies = [0, (~recessive).cast(pl.Int8), 2 - (dominant | recessive).cast(pl.Int8)]
+        for name, count in zip(BY_COPIES, copies, strict=True):
+            plain = table["weight"] * count
+            table = table.with_columns((rows[name].fill_null(plain) if per_dosage else plain).alias(name))
+    return table.with_columns(rows["allele_is_ref"]) if "allele_is_ref" in rows else table
 
 
 def _note_unusable(score: Score, path: Path, ledger: Ledger) -> None:
-    unusable, squares = ~score.variants["usable"].to_numpy(), score.variants["weight"].to_numpy() ** 2
-    if unusable.all() or not score.share.any():
+    usable, squares = score.variants["usable"].to_numpy(), score.variants["weight"].to_numpy() ** 2
+    if not squares[usable].any() and not (usable.any() and np.ptp(score.by_copies[usable], axis=1).any()):
         raise InputError(f"{score.name} in {path} gives no weight to any single variant with a position or an ID.")
-    if unusable.any():
+    if not usable.all():
         ledger.caution(
-            f"{unusable.sum():,} rows of {score.name} are unusable (HLA, haplotypes, interactions, or no position or "
-            f"ID) and were left out. They hold {squares[unusable].sum() / squares.sum():.0%} of its squared "
-            "weights."
+            f"{(~usable).sum():,} rows of {score.name} are unusable (HLA, haplotypes, interactions, or no position or "
+            f"ID) and were left out. They hold {squares[~usable].sum() / squares.sum():.0%} of its squared weights."
+        )
+
+
+def _describe(file: VariantFile, ledger: Ledger) -> None:
+    name = file.path.name
+    for reason, count in file.counts.items():
+        ledger.note(f"Rows of {name} that were left out, for {reason}: {count:,}.")
+    if file.layout.tool not in (None, "the PGS Catalog") or _holds_results(file):
+        ledger.note(f"The weights of {name} were read as those of its column {file.allele_column}.")
+    if _holds_results(file):
+        ledger.caution(
+            f"{name} holds the results of a GWAS, whose effects were summed as they are. Unless they were clumped, "
+            f"that counts each signal many times and adds noise. For a far better score, use {_TO_DERIVE}."
         )

@@ -59,7 +59,7 @@ class Table:
 
     def find_kind(self, names: Sequence[str]) -> str | None:
         """The first column that goes by one of these simplified names."""
-        found = {_simplified(column): column for column in reversed(self.cells.columns)}
+        found = {simplified(column): column for column in reversed(self.cells.columns)}
         return next((found[name] for name in names if name in found), None)
 
 
@@ -100,14 +100,14 @@ def read_long_table(path: Path, requested: Sequence[str], only_requested: bool =
     if delimiter == " " and any(padding in body for padding in (b"  ", b"\n ", b" \n", b" \r")):
         body = re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", body)
     heading = start[1].decode(errors="replace").split(delimiter) if only_requested and delimiter == "\t" else []
-    places = [place for place, name in enumerate(heading) if _simplified(name) in requested]
+    places = [place for place, name in enumerate(heading) if simplified(name) in requested]
     try:
         columns = places if len(places) >= 3 else None
         cells = pl.read_csv(body, has_header=False, separator=delimiter, infer_schema=False, columns=columns)
     except pl.exceptions.PolarsError:
         return read_table(path, requested)
     names = _names([name or f"column {place + 1}" for place, name in enumerate(cells.row(0))])
-    has_header = any(_simplified(name) in requested for name in names)
+    has_header = any(simplified(name) in requested for name in names)
     # Between spaces, an absent cell could be any cell; the general reader says on which line.
     short = delimiter == " " and cells[:, -1].null_count() > cells[:, 0].null_count()
     if cells.width < 3 or short or (has_header and len(set(names)) < len(names)):
@@ -122,7 +122,7 @@ def _never(length: int) -> pl.Series:
     return pl.repeat(False, length, eager=True)
 
 
-def _simplified(name: str) -> str:
+def simplified(name: str) -> str:
     return re.sub(r"[^a-z0-9]", "", name.lower())
 
 
@@ -137,7 +137,7 @@ def _kept_places(names: Sequence[str], wanted: set[str]) -> list[int]:
     return [
         place
         for place, name in enumerate(names)
-        if place < _SPARE_COLUMNS or name.lower() in wanted or _simplified(name) in known
+        if place < _SPARE_COLUMNS or name.lower() in wanted or simplified(name) in known
     ]
 
 
@@ -209,8 +209,8 @@ def _fitness(head: list[Row], at: int, wanted: set[str]) -> tuple[int, int]:
     """How many known names a row holds, and how many of the next rows are as wide."""
     cells = head[at][1]
     names = {name.lower() for name in _names(cells)}
-    known = sum(name in wanted or _simplified(name) in wanted for name in names)
-    known += len({_simplified(name) for name in names} & {*FAMILY_NAMES, *PERSON_NAMES})
+    known = sum(name in wanted or simplified(name) in wanted for name in names)
+    known += len({simplified(name) for name in names} & {*FAMILY_NAMES, *PERSON_NAMES})
     as_wide = sum(len(row) - len(cells) in (0, 1) for _, row in head[at + 1 : at + 6])
     return known * (as_wide > 0 or at == len(head) - 1 or known > 1), as_wide
 

@@ -1,7 +1,7 @@
 """Tables of variants, whose columns go by many names."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
@@ -10,14 +10,12 @@ from genorisk.errors import InputError
 from genorisk.formats.tables.reader import Table
 from genorisk.formats.tables.values import Column
 
-NOTHING = ["", ".", "NA", "#NA", "NR", "None", "nan", "NaN"]
+NOTHING = ["", ".", "NA", "#NA", "NR", "None", "nan", "NaN", "-nan", "NAN"]
 # In lower case and without punctuation. The first that a file has counts.
 VARIANT_NAMES = {
     "id": ("rsid", "id", "snp", "snpid", "variantid", "markername"),
     "chrom": ("chrname", "chrom", "chr", "chromosome"),
     "pos": ("chrposition", "pos", "position", "bp", "basepairlocation", "positionhg19", "positionhg38"),
-    "allele": ("effectallele", "allele", "a1", "ea"),
-    "other": ("otherallele", "referenceallele", "other", "a2", "a0", "oa", "nea"),
 }
 
 
@@ -33,21 +31,44 @@ class Roles:
         """Each role is the first column that goes by one of its simplified `names`."""
         return cls(table, {role: column for role, some in names.items() if (column := table.find_kind(some))})
 
-    def text(self, role: str) -> pl.Series:
-        if role not in self.found:
-            return pl.repeat(None, len(self.table.cells), dtype=pl.String, eager=True)
-        text = self.table.cells[self.found[role]]
-        return text.set(text.is_in(NOTHING), None)
+    def __len__(self) -> int:
+        return len(self.table.cells)
 
-    def numbers(self, role: str) -> pl.Series:
-        text = self.text(role)
-        numbers = text.cast(pl.Float64, strict=False)
-        if numbers.null_count() == text.null_count() and numbers.is_finite().all():
+    def only(self, rows: pl.Series) -> Self:
+        if rows.all():
+            return self
+        cells, lines, ragged = self.table.cells, self.table.lines, self.table.ragged
+        table = replace(self.table, cells=cells.filter(rows), lines=lines.filter(rows), ragged=ragged.filter(rows))
+        return replace(self, table=table)
+
+    def raw(self, role: str) -> pl.Series:
+        if role not in self.found:
+            return pl.Series(dtype=pl.String).clear(len(self))
+        return self.table.cells[self.found[role]]
+
+    def text(self, role: str) -> pl.Series:
+        text = self.raw(role)
+        if role not in self.found:
+            return text
+        absent = text.is_in(NOTHING).fill_null(False)
+        return text.set(absent, None) if absent.any() else text
+
+    def numbers(self, role: str, infinite: bool = False) -> pl.Series:
+        """With `infinite`, such values are let through, as programs write them for a fit that failed."""
+        if role not in self.found:
+            return pl.Series(dtype=pl.Float64).clear(len(self))
+        numbers = self.raw(role).cast(pl.Float64, strict=False)
+        if not numbers.null_count() and numbers.is_finite().all():
             return numbers
+        text = self.text(role)
+        if numbers.fill_nan(None).null_count() == text.null_count() and (infinite or not numbers.is_infinite().any()):
+            return numbers.fill_nan(None)
         return Column(text, str(self.table.path), self.table.lines, self.table.delimiter, False).numbers()
 
     def flag(self, role: str) -> pl.Series:
-        return self.text(role).str.to_lowercase().is_in(["true", "t", "1", "1.0", "yes", "y"]).fill_null(False)
+        if role not in self.found:
+            return pl.repeat(False, len(self), eager=True)
+        return self.raw(role).str.to_lowercase().is_in(["true", "t", "1", "1.0", "yes", "y"]).fill_null(False)
 
     def refuse_ragged(self) -> None:
         self.refuse(self.table.ragged, "the number of cells differs from the header's. The file may be cut off.")

@@ -1,6 +1,9 @@
 """A job states what it needs, keeps within what it may use, and refuses at once what cannot fit."""
 
+import os
 import shutil
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -8,8 +11,7 @@ import pytest
 import genorisk
 from genorisk import InputError
 from genorisk.formats.genotypes import conversion
-from genorisk.runtime import parallel
-from genorisk.runtime.parallel import memory
+from genorisk.runtime import parallel, resources
 
 from support import FROZEN, PLAIN
 
@@ -46,6 +48,18 @@ def test_only_as_many_threads_and_large_tasks_run_as_fit():
             parallel.require(701, "It")
 
 
+@pytest.fixture
+def cgroups(tmp_path, monkeypatch):
+    def mount(own, limits):
+        for name, text in (limits | {"own": own}).items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text)
+        monkeypatch.setattr(resources, "_OWN_CGROUPS", tmp_path / "own")
+        monkeypatch.setattr(resources, "_CGROUPS", tmp_path)
+
+    return mount
+
+
 @pytest.mark.parametrize(
     ("own", "limits"),
     [
@@ -55,10 +69,31 @@ def test_only_as_many_threads_and_large_tasks_run_as_fit():
         ("4:memory:/docker/abc\n", {"memory/memory.limit_in_bytes": "123456789"}),
     ],
 )
-def test_the_default_limit_is_the_cgroups(own, limits, tmp_path, monkeypatch):
-    for name, text in (limits | {"own": own}).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
-    assert memory.available_memory() == 123456789
+def test_the_default_limit_is_the_cgroups(own, limits, cgroups):
+    cgroups(own, limits)
+    assert resources.available_memory() == 123456789
+
+
+@pytest.mark.parametrize(
+    ("own", "limits", "slurm", "threads"),
+    [
+        ("0::/job/step\n", {"job/step/cpu.max": "max 100000", "job/cpu.max": "250000 100000\n"}, "", 3),
+        ("3:cpu,cpuacct:/a\n", {"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, "8", 1),
+        ("3:cpu:/\n", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, "0", 64),
+        ("0::/\n", {"cpu.max": "800000 100000"}, "5", 5),
+        ("0::/\n", {}, "128", 64),
+    ],
+)
+def test_the_default_threads_are_those_that_the_job_was_given(own, limits, slurm, threads, cgroups, monkeypatch):
+    cgroups(own, limits)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", slurm)
+    with parallel.running():
+        assert parallel.thread_count() == threads
+
+
+def test_polars_follows_the_scheduler_too(monkeypatch):
+    monkeypatch.delenv("POLARS_MAX_THREADS", raising=False)
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
+    script = "from genorisk import from_arrays; import polars; print(polars.thread_pool_size())"
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"1"]

@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from genorisk.errors import InputError
+from genorisk.runtime import forks as _forks
+from genorisk.runtime import resources as _resources
 from genorisk.version import __version__
 
 if TYPE_CHECKING:
@@ -52,7 +54,13 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that `--help` and each command load only what they need."""
     if name not in (*__all__, *_ELSEWHERE):
         raise AttributeError(f"module 'genorisk' has no attribute {name!r}")
-    return getattr(import_module(f"genorisk.{_ELSEWHERE.get(name, f'commands.{name}')}"), name)
+    _resources.limit_polars()
+    found = getattr(import_module(f"genorisk.{_ELSEWHERE.get(name, f'commands.{name}')}"), name)
+    if not isinstance(found, type):
+        found = _forks.fork_safe(found)
+        found.__module__ = __name__  # Where pickle finds it.
+    globals()[name] = found
+    return found
 
 
 def __dir__() -> list[str]:

@@ -12,6 +12,7 @@ import genorisk
 from genorisk.cli import signals
 from genorisk.cli.parser import COMMANDS, parse
 from genorisk.errors import InputError
+from genorisk.runtime.resources import limit_polars
 
 
 @contextmanager
@@ -31,6 +32,7 @@ def run(arguments: list[str]) -> int:
     try:
         given = vars(parse(arguments))
         name = given.pop("command")
+        limit_polars(int(threads) if (threads := str(given["threads"])).isdecimal() else None)
         inputs = [given.pop(positional) for positional in COMMANDS[name].inputs]
         with nullcontext() if given["quiet"] else _announcing():
             result = getattr(genorisk, name)(*inputs, **given)

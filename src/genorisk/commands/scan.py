@@ -9,7 +9,7 @@ from genorisk.inputs.cohort import load_cohort
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.jobs.job import folder_job
 from genorisk.jobs.result import Result
-from genorisk.options.cohort import QcOptions
+from genorisk.options.scanning import ScanOptions
 from genorisk.report.wording import scan_verdict
 from genorisk.studies.scanning import ScanStudy, scan_cohort
 
@@ -38,7 +38,7 @@ def scan(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> Scan
 
     Options are those of `genorisk scan --help`, with underscores. Without `out`, nothing is written.
     """
-    paths, out, chosen = as_paths(genotypes), as_out(out), QcOptions.of(options)
+    paths, out, chosen = as_paths(genotypes), as_out(out), ScanOptions.of(options)
     with folder_job(out, paths, chosen) as folder:
         result = ScanResult(scan_cohort(clean_people(load_cohort(paths, chosen), chosen), chosen), paths, out)
         if folder:

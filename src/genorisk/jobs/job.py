@@ -32,11 +32,15 @@ def running(options: Running) -> Iterator[None]:
 def folder_job(
     out: Path | None, genotypes: Sequence[Path], options: Running, resumable: bool = False
 ) -> Iterator[Path | None]:
-    """Run, with a folder that becomes `out` on success; or with none, if there is no `out`."""
+    """Run, with a folder that becomes `out` on success; or with none, if there is no `out`.
+
+    The folder is marked as the work of the command that the options are named after: `train` for `TrainOptions`.
+    """
+    command = "demo" if type(options) is Running else type(options).__name__.removesuffix("Options").lower()
     files = [*files_of(genotypes), *options.files()]
     inputs = watch(files)
     with running(options), ExitStack() as stack:
-        folder = None if out is None else stack.enter_context(new_folder(out, options.force, files))
+        folder = out and stack.enter_context(new_folder(out, command, options.force, files, resumable))
         if resumable and folder and (fingerprints := inputs.fingerprints()):
             stack.enter_context(
                 resuming(checkpoint_folder(folder), [fingerprints, options], inputs.check, options.quiet)

@@ -5,6 +5,7 @@ Kernels are serial and release the GIL; `parallel` supplies the threads. Numba's
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -29,9 +30,18 @@ _OPTIONS: dict[str, Any] = {
 def kernel(function: Callable[..., Any], **changes: Any) -> Callable[..., Any]:
     """Compile a function that Python calls, with a disk cache where one can be written."""
     try:
-        return numba.njit(cache=True, **_OPTIONS | changes)(function)
+        compiled: Any = numba.njit(cache=True, **_OPTIONS | changes)(function)
     except RuntimeError:  # Read-only install and home folder.
         return numba.njit(**_OPTIONS | changes)(function)
+    if cache := getattr(compiled, "_cache", None):
+        cache.save_overload = partial(_save_if_room, cache.save_overload)
+    return compiled
+
+
+def _save_if_room(save: Callable[..., None], *code: Any) -> None:
+    """Numba would end the run, without naming the disk, where a home folder is over its quota."""
+    with suppress(OSError):
+        save(*code)
 
 
 def step(function: Callable[..., Any], **changes: Any) -> Callable[..., Any]:

@@ -22,7 +22,8 @@ _MAPPINGS: dict[str, Any] = {kind.__name__: kind for kind in (dict, Counter)}
 
 
 def dump(value: Any, file: IO[bytes], shared: Sequence[Any] = ()) -> None:
-    """The `shared` objects are only referred to, and `load` must be given their counterparts."""
+    """The `shared` objects and their parts are only referred to, and `load` must be given their counterparts."""
+    shared = _with_parts(shared)
     nodes: list[list[Any]] = []  # Each is a kind and its content, in which parts are the numbers of earlier nodes.
     numbers = {id(item): number for number, item in enumerate(shared)}
 
@@ -58,7 +59,7 @@ def dump(value: Any, file: IO[bytes], shared: Sequence[Any] = ()) -> None:
 
 
 def load(file: IO[bytes], shared: Sequence[Any] = ()) -> Any:
-    built = list(shared)
+    built = _with_parts(shared)
 
     def build(node: list[Any]) -> Any:
         match node:
@@ -88,6 +89,13 @@ def load(file: IO[bytes], shared: Sequence[Any] = ()) -> Any:
         for node in nodes:
             built.append(build(node))
     return built[root]
+
+
+def _with_parts(items: Sequence[Any]) -> list[Any]:
+    """The items, then the fields of those that cannot change: a result may hold an altered copy of one."""
+    frozen = [item for item in items if getattr(getattr(item, "__dataclass_params__", None), "frozen", False)]
+    parts = [getattr(item, field.name) for item in frozen for field in fields(item)]
+    return [*items, *(_with_parts(parts) if parts else [])]
 
 
 def _our_class(module: str, name: str) -> Any:

@@ -19,11 +19,12 @@ class Inputs:
     def fingerprints(self) -> list[tuple[int, ...] | None] | None:
         """For a later run to compare. None if an input is in memory or a pipe, whose content could be anything.
 
-        The time of the inode's last change exposes a rewrite that put the modification time back.
+        The time of the inode's last change exposes a rewrite that put the modification time back. Its number
+        is left out, since some network file systems give each node their own.
         """
         if any(isinstance(path, Held) or (found and not stat.S_ISREG(found.st_mode)) for path, found in self._found):
             return None
-        return [found and (*_content(found), found.st_ctime_ns) for _, found in self._found]
+        return [found and (found.st_size, found.st_mtime_ns, found.st_ctime_ns) for _, found in self._found]
 
     def check(self) -> None:
         for path, found in self._found:

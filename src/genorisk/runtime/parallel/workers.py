@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import scipy.linalg  # noqa: F401  Kernels call SciPy's BLAS, which must be loaded to be limited.
 from threadpoolctl import threadpool_limits
 
-from genorisk.runtime.parallel.memory import Appetite, Need, available_cores, available_memory, check_fit, size_text
+from genorisk.runtime.parallel.memory import Appetite, Need, check_fit, size_text
+from genorisk.runtime.resources import available_cores, available_memory
 
 if TYPE_CHECKING:
     from genorisk.runtime.parallel.cluster import Cluster

@@ -24,6 +24,9 @@ class Binned:
         bins = np.array_split(np.sort(values), max(1, min(_MOST_BINS, len(values) // _FEWEST_IN_BIN)))
         return cls([float(part.mean()) for part in bins], [len(part) for part in bins])
 
+    def is_sound(self) -> bool:
+        return len(self.means) == len(self.counts) > 0 and min(self.counts) > 0
+
     @property
     def mean(self) -> float:
         return float(np.average(self.means, weights=self.counts))

@@ -1,0 +1,1 @@
+"""A measurement, by linear regression."""

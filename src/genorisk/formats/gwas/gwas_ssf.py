@@ -7,18 +7,24 @@ import polars as pl
 _CHROMOSOME_NUMBERS = {"X": "23", "XY": "23", "Y": "24", "MT": "25"}
 
 
+def standard_columns() -> list[pl.Expr]:
+    """The eight that the standard requires, in its order."""
+    return [
+        pl.col("chrom").replace(_CHROMOSOME_NUMBERS).alias("chromosome"),
+        pl.col("pos").alias("base_pair_location"),
+        pl.col("allele").alias("effect_allele"),
+        pl.col("other").alias("other_allele"),
+        pl.col("beta"),
+        pl.col("error").alias("standard_error"),
+        pl.col("frequency").alias("effect_allele_frequency"),
+        (10 ** -pl.col("log_p")).alias("p_value"),
+    ]
+
+
 def to_gwas_ssf(association: pl.DataFrame) -> pl.DataFrame:
-    """The standard's eight columns in its order, then others."""
     chromosome = pl.col("chrom").replace(_CHROMOSOME_NUMBERS)
     return association.select(
-        chromosome=chromosome,
-        base_pair_location="pos",
-        effect_allele="allele",
-        other_allele="other",
-        beta="beta",
-        standard_error="error",
-        effect_allele_frequency="frequency",
-        p_value=10 ** -pl.col("log_p"),
+        *standard_columns(),
         variant_id=pl.concat_str(chromosome, "pos", "other", "allele", separator="_"),
         rsid=pl.when(pl.col("id").str.contains(r"^rs\d+$")).then("id"),
         n="n",

@@ -33,6 +33,10 @@ class Hazard:
     def covers(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         return (start >= self.start - _ROUNDING) & (end <= self.end + _ROUNDING)
 
+    def is_sound(self) -> bool:
+        in_order = len(self.edges) == len(self.rates) + 1 > 1 and (np.diff(self.edges) > 0).all()
+        return bool(in_order and min(self.rates) >= 0)
+
     def split_at(self, times: np.ndarray) -> Self:
         """The same hazard, with more edges."""
         edges = np.union1d(self.edges, times[(times > self.start) & (times < self.end)])

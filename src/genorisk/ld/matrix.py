@@ -1,0 +1,174 @@
+"""LD as a type: variants in the order of the genome, and their correlations within blocks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+import polars as pl
+
+from genorisk.genotypes import Genotypes, allele_frequency, evenly_spaced
+from genorisk.genotypes.alleles import chromosome_order
+from genorisk.ld import kernels
+from genorisk.ld.edges import find_edges
+from genorisk.ld.panel import Panel
+from genorisk.runtime import parallel
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+MOST_PEOPLE = 20_000
+LARGEST_BLOCK = 4096
+_REGION = 2048  # Variants to a task, rounded to whole blocks.
+_MOST_HELD = 2**30
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Some blocks, end to end. `edges` start at 0; see `kernels` for the `triangles`."""
+
+    triangles: np.ndarray
+    edges: np.ndarray
+
+    @cached_property
+    def _offsets(self) -> np.ndarray:
+        sizes = np.diff(self.edges)
+        return np.r_[0, np.cumsum(sizes * (sizes - 1) // 2)]
+
+    def __len__(self) -> int:
+        return len(self.edges) - 1
+
+    def span(self, block: int) -> slice:
+        return slice(self.edges[block], self.edges[block + 1])
+
+    def triangle(self, block: int) -> np.ndarray:
+        return self.triangles[self._offsets[block] : self._offsets[block + 1]]
+
+    def take(self, blocks: np.ndarray) -> Self:
+        edges = np.r_[0, np.cumsum(np.diff(self.edges)[blocks])]
+        return type(self)(np.concatenate([self.triangle(block) for block in blocks]), edges)
+
+    def correlations(self, block: int, members: np.ndarray | None = None) -> np.ndarray:
+        """The float32 matrix of a block, or of its ascending `members`."""
+        if members is None:
+            members = np.arange(self.edges[block + 1] - self.edges[block])
+        matrix = np.empty((len(members), len(members)), np.float32)
+        kernels.window(self.triangle(block), members, matrix)
+        return matrix
+
+
+class Store(Protocol):
+    """Where correlations come from. If it is `on_disk`, a cluster's workers can be sent it."""
+
+    @property
+    def on_disk(self) -> bool: ...
+
+    def triangles(self, edges: np.ndarray) -> np.ndarray:
+        """Of one of `Ld.regions`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ld:
+    """Correlations among `n_people`, taken as 0 between blocks.
+
+    variants: `chrom`, `pos`, `id`, `allele` and `other`, with the `frequency` of `allele` and the `variance` of its
+    count. From genotypes there is also their `row`.
+    edges: the first variant of each block, and then the number of variants.
+    """
+
+    variants: pl.DataFrame
+    edges: np.ndarray
+    n_people: int
+    store: Store
+    held: dict[int, np.ndarray] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def regions(self) -> list[np.ndarray]:
+        """The edges of runs of blocks, which are the unit of work and of storage."""
+        firsts = np.unique(self.edges[:-1] // _REGION, return_index=True)[1]
+        return [self.edges[a : b + 1] for a, b in zip(firsts, [*firsts[1:], len(self.edges) - 1], strict=True)]
+
+    @property
+    def spans(self) -> list[slice]:
+        """The variants of each region."""
+        return [slice(edges[0], edges[-1]) for edges in self.regions]
+
+    @property
+    def n_pairs(self) -> int:
+        return _pairs(self.edges)
+
+    def map(
+        self, function: Callable[[Blocks, Item], Value], items: dict[int, Item], label: str | None = None
+    ) -> Iterator[Value]:
+        """`function(blocks, item)` for each region that `items` has, on threads or the cluster.
+
+        Regions are kept as far as memory allows. The rest are read or computed again, to the same last bit.
+        """
+        tasks = [(self.regions[region], item) for region, item in items.items()]
+        if parallel.on_cluster() and self.store.on_disk:
+            return parallel.spread(partial(_from_store, function), self.store, tasks, label)
+        room, held = min(_MOST_HELD, parallel.room_for(2)), self.held
+        fitting = np.searchsorted(np.cumsum([2 * _pairs(edges) for edges in self.regions]), room, "right")
+
+        def apply(region: int) -> Value:
+            edges = self.regions[region]
+            triangles = held[region] if region in held else self.store.triangles(edges)
+            if region < fitting:
+                held[region] = triangles
+            return function(Blocks(triangles, edges - edges[0]), items[region])
+
+        return parallel.imap(apply, list(items), label)
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """Each variant's LD score: its r² summed over its block, less what chance adds in a panel of this size."""
+        squares = np.concatenate(list(self.map(_sum_squares, dict.fromkeys(range(len(self.regions))), "LD scores")))
+        others = np.repeat(np.diff(self.edges) - 1, np.diff(self.edges))
+        return 1 + squares - (others - squares) / (self.n_people - 2)
+
+
+def _pairs(edges: np.ndarray) -> int:
+    sizes = np.diff(edges)
+    return int((sizes * (sizes - 1) // 2).sum())
+
+
+def _from_store(function: Callable[[Blocks, Item], Value], store: Store, task: tuple[np.ndarray, Item]) -> Value:
+    edges, item = task
+    return function(Blocks(store.triangles(edges), edges - edges[0]), item)
+
+
+def _sum_squares(blocks: Blocks, _: None) -> np.ndarray:
+    totals = np.zeros(blocks.edges[-1], np.float32)
+    for block in range(len(blocks)):
+        kernels.sum_squares(blocks.triangle(block), totals[blocks.span(block)])
+    return totals
+
+
+PRICE = 1.0
+
+
+def measure_ld(genotypes: Genotypes, people: np.ndarray, rows: np.ndarray) -> Ld:
+    """The LD of the ascending `rows`, which must vary, among `people`: at most `MOST_PEOPLE` of them."""
+    people = evenly_spaced(people, MOST_PEOPLE)
+    members = np.zeros(genotypes.n_people, bool)
+    members[people] = True
+    counts = genotypes.counts(rows, members)
+    frequency = allele_frequency(counts)
+    variance = (counts[:, 1] + 4.0 * counts[:, 2]) / np.maximum(counts[:, :3].sum(axis=1), 1) - 4 * frequency**2
+    variants = genotypes.variants[rows].with_columns(row=rows, frequency=frequency, variance=variance)
+    variants = _in_genome_order(variants)
+    panel = Panel(genotypes.calls, people, variants["row"].to_numpy(), variants["frequency"].to_numpy())
+    starts = np.r_[0, variants["chrom"].rle().struct.field("len").cum_sum().to_numpy()].astype(int)
+    edges = find_edges(panel, starts, PRICE / min(len(people), 2000), LARGEST_BLOCK)
+    return Ld(variants, edges, len(people), panel)
+
+
+def _in_genome_order(variants: pl.DataFrame) -> pl.DataFrame:
+    """Variants without a position stay in the file's order."""
+    names = sorted(variants["chrom"].unique(), key=chromosome_order)
+    chromosome = pl.col("chrom").replace_strict(names, range(len(names)))
+    if variants.select((chromosome.cast(pl.Int64) * 2**32 + pl.col("pos")).diff().gt(0).all()).item():
+        return variants
+    unplaced = pl.when(pl.col("pos") == 0).then("row").otherwise(0)
+    return variants.sort(chromosome, "pos", unplaced, "allele", "other", "id")

@@ -25,21 +25,31 @@ SIGNAL = 0.125
 TRAITS = {"sparse": 0.001, "medium": 0.0125, "polygenic": 0.3, "null": 0.0}  # The share of variants that is causal.
 
 
-def _coalescent(spacing: int, segments: int) -> tuple[pl.DataFrame, np.ndarray]:
-    """A bottleneck and recent growth. Every other segment recombines in hotspots, and the rest evenly."""
+def _coalescent(spacing: int, segments: int, apart: int = 0) -> tuple[pl.DataFrame, np.ndarray]:
+    """A bottleneck and recent growth. Every other segment recombines in hotspots, and the rest evenly.
+
+    The panel's people left the others `apart` generations ago.
+    """
     import msprime
 
     random, tables, packed = np.random.default_rng(1), [], []
     history = msprime.Demography()
-    history.add_population(initial_size=30_000)
+    history.add_population(name="studied", initial_size=30_000, initially_active=True)
+    samples = [msprime.SampleSet(N_PEOPLE, "studied")]
+    if apart:
+        history.add_population(name="panel", initial_size=30_000)
+        history.add_population_split(apart, derived=["panel"], ancestral="studied")
+        groups = ((N_GWAS, "studied"), (N_PANEL, "panel"), (N_TEST, "studied"))
+        samples = [msprime.SampleSet(size, name) for size, name in groups]
     history.add_population_parameters_change(300, initial_size=3_000)
     history.add_population_parameters_change(2_000, initial_size=10_000)
+    history.sort_events()
     for segment in range(segments):
         edges = np.arange(0, _SEGMENT + 1, 10_000)
         rates = random.gamma(0.15 if segment % 2 else 50, size=len(edges) - 1)
         rate_map = msprime.RateMap(position=edges, rate=1.2e-8 * rates / rates.mean())
         trees = msprime.sim_ancestry(
-            N_PEOPLE, demography=history, recombination_rate=rate_map, random_seed=segment + 1
+            samples, demography=history, recombination_rate=rate_map, random_seed=segment + 1
         ).simplify()
         trees = msprime.sim_mutations(trees, 1.4e-8, model="binary", random_seed=segment + 1)
         common = [
@@ -73,7 +83,12 @@ def _mosaic() -> tuple[pl.DataFrame, np.ndarray]:
     return table, np.vstack(packed)
 
 
-POPULATIONS = {"coalescent": lambda: _coalescent(2_400, _SEGMENTS), "dense": lambda: _coalescent(400, 2), "mosaic": _mosaic}
+POPULATIONS = {
+    "coalescent": lambda: _coalescent(2_400, _SEGMENTS),
+    "dense": lambda: _coalescent(400, 2),
+    "mosaic": _mosaic,
+    "distant": lambda: _coalescent(2_400, 4, apart=900),
+}
 
 
 @dataclass(frozen=True)
@@ -147,10 +162,14 @@ class Genome:
         for cohort in range(N_COHORTS):
             members = (np.arange(N_PEOPLE) // (N_GWAS // N_COHORTS) == cohort)[:, None]
             centred = members * (outcome - outcome[members[:, 0]].mean(axis=0))
-            sums = typed.sum_over_people(PersonWeights.of((DOSE, members * ones), (SQUARE, members * ones), (DOSE, centred)))
+            sums = typed.sum_over_people(
+                PersonWeights.of((DOSE, members * ones), (SQUARE, members * ones), (DOSE, centred))
+            )
             present = random.random(n.shape) < (0.7 if messy and cohort else 1)
             n += present * members.sum()
-            dose, square, product = (t + present * s for t, s in zip((dose, square, product), np.split(sums, [1, 2], 1), strict=True))
+            dose, square, product = (
+                t + present * s for t, s in zip((dose, square, product), np.split(sums, [1, 2], 1), strict=True)
+            )
         information = np.maximum(square - dose**2 / n, 1e-3)
         beta = product / information
         error = np.sqrt((outcome.var(axis=0) - beta**2 * information / n) / information)
@@ -168,7 +187,9 @@ class Genome:
         table = self.variants.select(
             chromosome="chrom", base_pair_location="pos", effect_allele=pl.lit("A"), other_allele=pl.lit("G"), rsid="id"
         )
-        table = table.with_columns(**columns, p_value=p_value).with_columns(pl.col("beta", "standard_error", "effect_allele_frequency").cast(pl.Float32))
+        table = table.with_columns(**columns, p_value=p_value).with_columns(
+            pl.col("beta", "standard_error", "effect_allele_frequency").cast(pl.Float32)
+        )
         table.write_csv(path, separator="\t")
 
 

@@ -1,13 +1,14 @@
 """LD as a type: variants in the order of the genome, and their correlations within blocks."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
+from genorisk.errors import InputError, people_text
 from genorisk.genotypes import Genotypes, allele_frequency, evenly_spaced
 from genorisk.genotypes.alleles import chromosome_order
 from genorisk.ld import kernels
@@ -20,8 +21,10 @@ Value = TypeVar("Value")
 
 MOST_PEOPLE = 20_000
 LARGEST_BLOCK = 4096
+_FEWEST_COPIES, _LOWEST_CALL_RATE = 5, 0.9
 _REGION = 2048  # Variants to a task, rounded to whole blocks.
-_MOST_HELD = 2**30
+_MOST_HELD = 800e6  # Bytes.
+_PAIR_PRICE = 0.5  # Of the r² that chance gives two variants, which is 1 / people.
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class Ld:
     """Correlations among `n_people`, taken as 0 between blocks.
 
     variants: `chrom`, `pos`, `id`, `allele` and `other`, with the `frequency` of `allele` and the `variance` of its
-    count. From genotypes there is also their `row`.
+    count, and the `row` of the panel that each is.
     edges: the first variant of each block, and then the number of variants.
     """
 
@@ -145,22 +148,30 @@ def _sum_squares(blocks: Blocks, _: None) -> np.ndarray:
     return totals
 
 
-PRICE = 1.0
+def measure_ld(genotypes: Genotypes, people: np.ndarray, rows: np.ndarray, maf: float = 0.01) -> Ld:
+    """The LD of the ascending `rows` among `people`, of whom at most `MOST_PEOPLE` are used.
 
-
-def measure_ld(genotypes: Genotypes, people: np.ndarray, rows: np.ndarray) -> Ld:
-    """The LD of the ascending `rows`, which must vary, among `people`: at most `MOST_PEOPLE` of them."""
-    people = evenly_spaced(people, MOST_PEOPLE)
+    Variants are left out if they are rarer than `maf`, or too rare or too often missing for LD to be measured.
+    """
     members = np.zeros(genotypes.n_people, bool)
+    people = evenly_spaced(people, MOST_PEOPLE)
     members[people] = True
     counts = genotypes.counts(rows, members)
-    frequency = allele_frequency(counts)
-    variance = (counts[:, 1] + 4.0 * counts[:, 2]) / np.maximum(counts[:, :3].sum(axis=1), 1) - 4 * frequency**2
+    frequency, called = allele_frequency(counts), np.maximum(counts[:, :3].sum(axis=1), 1)
+    variance = (counts[:, 1] + 4.0 * counts[:, 2]) / called - 4 * frequency**2
+    minor = np.minimum(frequency, 1 - frequency)
+    usable = (minor >= np.maximum(maf, _FEWEST_COPIES / (2 * called))) & (variance > 0)
+    usable &= called >= _LOWEST_CALL_RATE * len(people)
+    if not usable.any():
+        raise InputError(
+            f"None of the {len(rows):,} variants is common enough, and called often enough, to measure its LD among "
+            f"{people_text(len(people))}. Give --ld a larger panel, or lower --maf."
+        )
     variants = genotypes.variants[rows].with_columns(row=rows, frequency=frequency, variance=variance)
-    variants = _in_genome_order(variants)
+    variants = _in_genome_order(variants.filter(usable))
     panel = Panel(genotypes.calls, people, variants["row"].to_numpy(), variants["frequency"].to_numpy())
     starts = np.r_[0, variants["chrom"].rle().struct.field("len").cum_sum().to_numpy()].astype(int)
-    edges = find_edges(panel, starts, PRICE / min(len(people), 2000), LARGEST_BLOCK)
+    edges = find_edges(panel, starts, _PAIR_PRICE / min(len(people), 1000), LARGEST_BLOCK)
     return Ld(variants, edges, len(people), panel)
 
 

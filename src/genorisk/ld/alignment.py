@@ -1,0 +1,69 @@
+"""A GWAS's results as those of a panel's variants and alleles."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from genorisk.errors import InputError
+from genorisk.genotypes import Unread
+from genorisk.genotypes.alleles import is_palindromic
+from genorisk.ld.gwas import Gwas
+from genorisk.transfer.matching import match_variants
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """One result for each of some variants of a panel.
+
+    results: the panel's `row`, ascending; `z` and `frequency` for the panel's allele; `error`, `n` and `info` as in
+    `Gwas`; and whether the variant is `palindromic`.
+    dropped: how many of the `rows_read` are not among them, by reason.
+    """
+
+    name: str
+    results: pl.DataFrame
+    rows_read: int
+    dropped: dict[str, int]
+    case_fraction: float | None
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.results["row"].to_numpy()
+
+
+def align_gwas(gwas: Gwas, variants: pl.DataFrame, unread: Unread | None = None) -> Aligned:
+    """`variants` are all of the panel's, so that the matcher can tell their build and strand."""
+    match = match_variants(gwas.variants, variants, unread)
+    placement = match.placement
+    if not len(placement.source):
+        build = f"The GWAS says that it is on {gwas.build}. " if gwas.build else ""
+        raise InputError(
+            f"No variant of {gwas.name} is in the LD panel. They may be on different builds, with no rsIDs in "
+            f"common, or on different chromosomes. {build}Give a panel on the GWAS's build, or one with rsIDs."
+        )
+    pairs = pl.DataFrame({"source": placement.source, "row": placement.rows, "swapped": placement.swapped})
+    pairs = pairs.sort("row", "source").filter(pl.col("source").is_first_distinct())
+    single = pairs.filter(pl.col("row").is_unique())
+    unmatched = np.ones(len(gwas.variants), bool)
+    unmatched[placement.source] = False
+    dropped = Counter(gwas.dropped)
+    for outcome, count in match.outcome.filter(unmatched).value_counts(sort=True).iter_rows():
+        dropped[f"not matched to the LD panel: {outcome}"] += count
+    dropped["several results for one variant"] += len(pairs) - len(single)
+    # A plain 1 − frequency would hide a column of minor allele frequencies.
+    if _only_minor(gwas.variants["frequency"]):
+        frequency = pl.lit(None, pl.Float32)
+    else:
+        frequency = pl.when(single["swapped"]).then(1 - pl.col("frequency")).otherwise("frequency")
+    results = gwas.variants.select("z", "error", "n", "info", "frequency", palindromic=is_palindromic())
+    results = results[single["source"]].with_columns(
+        row=single["row"], z=pl.when(single["swapped"]).then(-pl.col("z")).otherwise("z"), frequency=frequency
+    )
+    return Aligned(gwas.name, results, gwas.rows_read, dict(+dropped), gwas.case_fraction)
+
+
+def _only_minor(frequency: pl.Series) -> bool:
+    """Such a column does not say which allele it is of."""
+    return bool((frequency <= 0.5).all())

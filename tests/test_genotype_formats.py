@@ -19,7 +19,7 @@ from sklearn.metrics import roc_auc_score
 
 import genorisk
 from genorisk import InputError
-from genorisk.formats.genotypes import conversion, vcf
+from genorisk.formats.genotypes import conversion, vcf_text
 from genorisk.inputs.targets import open_target
 from genorisk.ledger import Ledger
 from genorisk.options.cohort import Reading
@@ -141,9 +141,7 @@ def test_only_needed_variants_are_read_and_ids_still_bridge_builds(folder, model
 
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
 def test_excerpts_of_an_unindexed_vcf_score_alike_and_hide_no_damage(folder, model, ending, tmp_path, monkeypatch):
-    monkeypatch.setattr(vcf, "_WORTH_EXCERPTS", 0)
-    monkeypatch.setattr(vcf, "_EXCERPT_BYTES", 5000)
-    monkeypatch.setattr(vcf, "_read_through", None)
+    monkeypatch.setattr(vcf_text, "_BYTES_AT_ONCE", 50_000)
     small = replace(model, variants=fixed_weights(DATA)[::10], anchors=model.anchors[:0], axes=None)
     lines, path = gzip.decompress((folder / "case.vcf.gz").read_bytes()).splitlines(), tmp_path / "a.vcf.gz"
     path.write_bytes(whole := gzip.compress(ending.join([*lines, b""])))
@@ -159,7 +157,7 @@ def test_one_indexed_chromosome_is_split_among_workers(tmp_path, monkeypatch):
     if not shutil.which("bcftools"):
         pytest.skip("needs bcftools")
     positions = np.sort(np.random.default_rng(0).integers(1, 200_000, 400)) // 500 * 500 + 1
-    records = [f"7 {p} . {'A' * 900} A . GT {i % 2}/1" for i, p in enumerate(positions)]  # They overlap every edge.
+    records = [f"7 {p} v{i:03} {'A' * 900} A . GT {i % 2}/1" for i, p in enumerate(positions)]  # Over every edge.
     plain = write_vcf(
         tmp_path / "plain.vcf", "a", records, "##contig=<ID=7> ##FORMAT=<ID=GT,Number=1,Type=String,Description=GT>"
     )
@@ -239,6 +237,10 @@ def test_damaged_files_are_refused(folder, model, tmp_path, name, damage):
         ("1 5 . A G,T . DS 0.5,1 0,0 .", [[0.5, 0, NAN], [1, 0, NAN]]),
         ("X 5 . A G . GP 0.25,0.5,0.25 0.25,0.75 0,0,0", [[1, 1.5, NAN]]),
         ("1 5 . A G . GT:GP 0/1:30,0,40 0/0:0.5,0.5,0 1/1:.", [[1, 0.5, 2]]),
+        ("1 5 . A G . GT:HDS 0|0:0.25,0.5 1|1:. 0|1:0,1", [[0.75, 2, 1]]),
+        ("X 5 . A G . HDS 0.25 0.25,0.5 .", [[0.5, 0.75, NAN]]),
+        ("1 5 . A G,<NON_REF> . GT 0/2 0/1 1/2", [[NAN, 1, NAN]]),
+        ("1 5 . A <*> END=9 GT 0/0 0/1 ./.", [[0, NAN, NAN]]),
     ],
 )
 def test_what_a_vcf_record_counts(tmp_path, record, expected):

@@ -84,7 +84,8 @@ def test_sex_chromosome_counts(files):
     sites = genotypes.variants.with_row_index().group_by("id", maintain_order=True).agg("index", pl.first("chrom"))
     assert set(sites["chrom"]) == {"XY", "X", "Y", "MT"} and len(sites) == 601 < genotypes.n_variants
     reference = np.array([2 - copies[rows].sum(axis=0) for rows in sites["index"].to_list()])
-    np.testing.assert_array_equal(reference, expected.to_numpy().T)
+    in_order = [column for name in sites["id"] for column in expected.columns if column.rpartition("_")[0] == name]
+    np.testing.assert_array_equal(reference, expected.select(in_order).to_numpy().T)
 
 
 def test_liftover_positions(files):
@@ -99,6 +100,7 @@ def test_liftover_positions(files):
 )
 def test_bgen_probabilities(files, name, tolerance):
     rows = [line.split() for line in read_bytes(files / "bgen/example.gen.gz").decode().splitlines()]
+    rows.sort(key=lambda row: int(row[3]))
     probabilities = np.array([row[6:] for row in rows], float).reshape(199, 500, 3)
     expected = np.where(probabilities.sum(axis=2) == 0, np.nan, probabilities @ [2, 1, 0])
     genotypes, copies = read_copies(files / f"bgen/example.{name}.bgen", sample=files / "bgen/example.sample")

@@ -43,6 +43,12 @@ def read_lines(path: Path) -> Iterator[bytes]:
         yield from io.BufferedReader(stream, 1 << 20)
 
 
+def read_pieces(path: Path, size: int) -> Iterator[bytes]:
+    with opened(path) as stream:
+        while piece := stream.read(size):
+            yield piece
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[Any]:
     """A file's contents, unpacked if it is gzip, Zstandard, or a ZIP of one file."""

@@ -1,6 +1,7 @@
 """One spelling for chromosomes and alleles, whatever file they came from."""
 
 from collections.abc import Callable
+from functools import cache
 
 import polars as pl
 
@@ -29,14 +30,15 @@ _CHROMOSOMES = {
 _UNKNOWN_ALLELES = {"0", ".", "-9", "N", "NA", ""}
 
 
-def _chromosome(name: str) -> str:
+def standard_name(name: str) -> str:
     name = name.upper().removeprefix("CHR").lstrip("0").removesuffix(".0")
     return _CHROMOSOMES.get(name, name)
 
 
+@cache
 def physical_name(name: str) -> str:
     """The standard name of a chromosome, with the pseudoautosomal regions as part of X."""
-    return _chromosome(name).replace("XY", "X")
+    return standard_name(name).replace("XY", "X")
 
 
 def _allele(name: str) -> str:
@@ -51,7 +53,7 @@ def _respelled(column: pl.Series, spell: Callable[[str], str]) -> pl.Series:
 
 def standardise(variants: pl.DataFrame) -> pl.DataFrame:
     return variants.with_columns(
-        _respelled(variants["chrom"], _chromosome),
+        _respelled(variants["chrom"], standard_name),
         _respelled(variants["allele"], _allele),
         _respelled(variants["other"], _allele),
     )

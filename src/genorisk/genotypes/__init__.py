@@ -3,7 +3,7 @@
 from genorisk.genotypes.block import ABSENT, DOSE, SQUARE, Block, Groups, PersonWeights
 from genorisk.genotypes.dosages import Dosages
 from genorisk.genotypes.hardcalls import HardCalls
-from genorisk.genotypes.matrix import Genotypes, Unread, allele_frequency, evenly_spaced, missing_rate
+from genorisk.genotypes.matrix import Genotypes, Listing, Unread, allele_frequency, evenly_spaced, missing_rate
 from genorisk.genotypes.sources import Source, Sources
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Genotypes",
     "Groups",
     "HardCalls",
+    "Listing",
     "PersonWeights",
     "Source",
     "Sources",

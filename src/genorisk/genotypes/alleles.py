@@ -4,6 +4,7 @@ import polars as pl
 
 UNKNOWN_ALLELE = "0"
 NO_ID = "."
+_NUMBERS = {"X": "900", "Y": "901", "XY": "902", "MT": "903"}
 
 
 def physical_chromosome(chromosome: pl.Expr) -> pl.Expr:
@@ -12,7 +13,12 @@ def physical_chromosome(chromosome: pl.Expr) -> pl.Expr:
 
 
 def chromosome_order(name: str) -> str:
-    return name.zfill(2) if name.isdigit() else name
+    """A key that sorts chromosomes as PLINK does, and other contigs after them."""
+    return _NUMBERS.get(name, name).zfill(3) if name.isdigit() or name in _NUMBERS else f"~{name}"
+
+
+def is_rsid(name: pl.Expr) -> pl.Expr:
+    return name.str.starts_with("rs")
 
 
 def complement(allele: pl.Expr) -> pl.Expr:

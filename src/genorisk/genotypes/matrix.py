@@ -1,9 +1,9 @@
 """The genotype matrix: its variants, its people, and the sources that hold the calls."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ import polars as pl
 from genorisk.genotypes.alleles import chromosome_order, physical_chromosome
 from genorisk.genotypes.block import Block, Groups, PersonWeights
 from genorisk.genotypes.dosages import Calls
-from genorisk.genotypes.sources import Source, Sources, spans
+from genorisk.genotypes.sources import Rearranged, Source, Sources, spans
 from genorisk.runtime import parallel
 
 Value = TypeVar("Value")
@@ -27,6 +27,21 @@ class Unread:
 
     count: int
     chromosomes: frozenset[str]
+    has_rsids: bool = False
+
+
+@dataclass(frozen=True)
+class Listing:
+    """How far a file's silence can be read as the reference allele.
+
+    sequenced: its calls come from reads, so a call at a site rules out the alleles that it does not name.
+    only_carried: it seems to omit the sites where everyone has the reference allele.
+    blank_for_reference: it seems merged from such files, with a missing call for whoever lacked the site.
+    """
+
+    sequenced: bool = False
+    only_carried: bool = False
+    blank_for_reference: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,8 +52,10 @@ class Genotypes:
     people: `fid` and `iid` as the file writes them, `sex` (1 male, 2 female, 0 unknown), and the
     file's own `status` as text.
     poorly_imputed: the variants below `--min-info`, if it was given.
-    only_carried: whether the files seem to omit sites where everyone has the reference allele.
-    names_reference: whether `other` is known to be the reference allele.
+    names_reference: the variants whose `other` allele is known to be REF; None if there are none.
+    ends: the last base that each variant speaks of, which for a gVCF's block is far from its `pos`.
+    batches: where files hold different people, each group's own genotypes. The whole then has no calls of its own,
+        and only `locate` can read it.
     """
 
     variants: pl.DataFrame
@@ -47,8 +64,55 @@ class Genotypes:
     has_dosages: bool = False
     poorly_imputed: np.ndarray | None = None
     unread: Unread | None = None
-    only_carried: bool = False
-    names_reference: bool = False
+    listing: Listing = Listing()
+    names_reference: np.ndarray | None = None
+    ends: np.ndarray | None = None
+    batches: Sequence["Genotypes"] = ()
+
+    @property
+    def only_carried(self) -> bool:
+        return self.listing.only_carried
+
+    @cached_property
+    def identities(self) -> pl.DataFrame:
+        """The variants as `match_variants` should be given them: with what the files say of REF, and their `end`."""
+        named = np.zeros(self.n_variants, bool) if self.names_reference is None else self.names_reference
+        end = pl.col("pos") if self.ends is None else pl.Series(self.ends)
+        return self.variants.with_columns(allele_is_ref=pl.when(pl.Series(named)).then(False), end=end)
+
+    def take_variants(self, rows: np.ndarray) -> Self:
+        """The listed variants, in that order. No calls are copied."""
+
+        def taken(values: np.ndarray | None) -> np.ndarray | None:
+            return None if values is None else values[rows]
+
+        return replace(
+            self,
+            variants=self.variants[rows],
+            sources=[Rearranged(self.calls, rows)],
+            poorly_imputed=taken(self.poorly_imputed),
+            names_reference=taken(self.names_reference),
+            ends=taken(self.ends),
+        )
+
+    def with_variants(self, others: Sequence["Genotypes"]) -> Self:
+        """These variants and then those of `others`, which hold the same people in the same order."""
+        parts: list[Genotypes] = [self, *others]
+
+        def joined(name: str, unstated: Callable[[Genotypes], np.ndarray]) -> np.ndarray | None:
+            if all(getattr(part, name) is None for part in parts):
+                return None
+            return np.concatenate([unstated(p) if getattr(p, name) is None else getattr(p, name) for p in parts])
+
+        return replace(
+            self,
+            variants=pl.concat([part.variants for part in parts], rechunk=True),
+            sources=[source for part in parts for source in part.sources],
+            has_dosages=any(part.has_dosages for part in parts),
+            poorly_imputed=joined("poorly_imputed", lambda part: np.zeros(part.n_variants, bool)),
+            names_reference=joined("names_reference", lambda part: np.zeros(part.n_variants, bool)),
+            ends=joined("ends", lambda part: part.variants["pos"].to_numpy()),
+        )
 
     @property
     def n_variants(self) -> int:

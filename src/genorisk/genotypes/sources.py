@@ -1,7 +1,7 @@
 """Where the calls are kept. This is all of a genotype matrix that a cluster's workers are sent."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
@@ -63,6 +63,34 @@ class Sources:
     def block_size(self, most: int) -> int:
         """How many variants to take at once, where the work on a block grows with its calls."""
         return max(64, min(most, _CALLS_AT_ONCE // self.n_people // 64 * 64))
+
+
+@dataclass(frozen=True, eq=False)
+class Rearranged:
+    """A `Source` of the listed `rows` of others, in that order."""
+
+    calls: Sources
+    rows: np.ndarray
+    order: np.ndarray | None = None
+
+    @property
+    def on_disk(self) -> bool:
+        return self.calls.on_disk
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def read(self, rows: np.ndarray) -> Calls:
+        theirs = self.rows[rows]
+        if (np.diff(theirs) >= 0).all():
+            block = self.calls.read(theirs)
+        else:
+            ascending, places = np.unique(theirs, return_inverse=True)
+            block = self.calls.read(ascending).take_variants(places)
+        return block if self.order is None else block.take_people(self.order)
+
+    def reordered(self, order: np.ndarray) -> Self:
+        return replace(self, order=order)
 
 
 def spans(length: int, size: int) -> list[slice]:

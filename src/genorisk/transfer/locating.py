@@ -5,106 +5,195 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from genorisk.errors import InputError
-from genorisk.genotypes import Dosages, Genotypes
-from genorisk.genotypes.alleles import physical_chromosome
-from genorisk.genotypes.stored import Stored
+from genorisk.errors import InputError, examples
+from genorisk.genotypes import Genotypes
+from genorisk.genotypes.combined import NO_CALL, Combined, Role, SideBySide, Unblanked
+from genorisk.genotypes.normal_form import normal_form, with_identity
 from genorisk.genotypes.sums import Placement
-from genorisk.transfer.matching import ABSENT, Match, match_variants
-from genorisk.transfer.sites import siblings
+from genorisk.transfer.agreement import Strand
+from genorisk.transfer.matching import ABSENT, Match, match_forms, with_lone_sequences_completed
+from genorisk.transfer.sites import CANNOT_TELL, changes, listed_sites, lookalikes, neighbours
+from genorisk.transfer.unlisted import AbsentSites, strand_on_genome, unlisted_sites, with_directions
+
+__all__ = ["POORLY_IMPUTED", "AbsentSites", "locate"]
 
 POORLY_IMPUTED = "imputation quality below --min-info"
 AS_REFERENCE = "matched, unlisted and so reference"
-_FEWEST_WITNESSES = 20  # Listed sites that must all count ALT before the unlisted ones are taken to as well.
-_ROWS_AT_ONCE = 256
+OVERLAPPED = "overlaps another variant, and which allele is REF is unknown"
+_TERM = ["entry", "row", "role", "swapped"]
 
 
 @dataclass(frozen=True)
-class AbsentSites:
-    """What a site means that the target does not list: `missing`, `reference`, or None if nobody said.
+class _Counts:
+    """Counts that no single row of the target holds.
 
-    `alleles` are variants whose `other` allele is the reference.
+    sites: an `entry` for each, with the wanted variant that is its `source`, and the `base` copies that it starts at.
+    terms: the target's rows that change it; see `Combined`.
     """
 
-    meaning: str | None = None
-    alleles: pl.DataFrame | None = None
+    sites: pl.DataFrame
+    terms: pl.DataFrame
 
 
 def locate(wanted: pl.DataFrame, target: Genotypes, absent: AbsentSites | None = None) -> tuple[Genotypes, Match]:
     """Match, and give the target a further row wherever none of its own holds the count that is wanted.
 
-    A wanted variant whose `pairwise` is 1 was trained as one row of a split site, and is read as such.
+    A wanted variant whose `pairwise` is 1 was trained on its own row alone, and is read as such.
     """
-    match = match_variants(wanted, target.variants, target.unread)
+    absent = absent or AbsentSites()
+    if target.batches:
+        return _locate_in_batches(wanted, target, absent)
+    target = _with_blanks_explained(target, absent)
+    ours, theirs = (
+        normal_form(table, absent.genome) for table in with_lone_sequences_completed(wanted, target.identities)
+    )
+    if absent.alleles is not None:
+        known = normal_form(absent.alleles.with_columns(allele_is_ref=False))
+        absent, ours, theirs = replace(absent, alleles=known), *(with_directions(t, known) for t in (ours, theirs))
+    strand = strand_on_genome(ours, theirs, absent.genome) if absent.genome else Strand.UNKNOWN
+    match, read_as = match_forms(ours, theirs, target.unread, same_build=strand != Strand.UNKNOWN)
+    if match.strand == Strand.UNKNOWN:
+        match = replace(match, strand=strand)
+
+    placement, rows = match.placement, changes(theirs)
+    entries = read_as.with_columns(
+        entry=np.arange(len(read_as)), source=placement.source, row=placement.rows, swapped=placement.swapped
+    ).cast({"row": pl.UInt32})
     if target.poorly_imputed is not None:
-        placement, poor = match.placement, target.poorly_imputed[match.placement.rows]
-        lost = np.setdiff1d(placement.source[poor], placement.source[~poor])
-        match = replace(match, placement=placement.take(~poor), outcome=match.outcome.scatter(lost, POORLY_IMPUTED))
-    target, match = _count_shared_alleles(wanted, target, match)
-    if absent and absent.meaning == "reference":
-        return _absent_as_reference(wanted, target, match, absent.alleles)
-    return target, match
+        entries = entries.filter(~target.poorly_imputed[placement.rows])
+        match = _with_outcome(match, np.setdiff1d(placement.source, entries["source"]), POORLY_IMPUTED)
+    alone = wanted["pairwise"].fill_null(0) != 0 if "pairwise" in wanted else pl.repeat(False, len(wanted), eager=True)
+    counts = [_listed_counts(entries.filter(~alone.gather(entries["source"])), ours, rows)]
+    if not match.other_build and (target.listing.sequenced or absent.meaning == "reference"):
+        unlisted, match = _unlisted_counts(ours, theirs, rows, target, match, absent, alone)
+        counts.append(unlisted)
+    return _with_counts(wanted, target, match, entries, counts)
 
 
-def _extended(target: Genotypes, variants: pl.DataFrame, sources: list[Stored]) -> Genotypes:
-    poor = target.poorly_imputed
-    return replace(
-        target,
-        variants=pl.concat([target.variants, variants]),
-        sources=[*target.sources, *sources],
-        poorly_imputed=None if poor is None else np.r_[poor, np.zeros(len(variants), bool)],
-    )
+def _with_outcome(match: Match, sources: np.ndarray | pl.Series, outcome: str | pl.Series) -> Match:
+    return replace(match, outcome=match.outcome.clone().scatter(sources, outcome)) if len(sources) else match
 
 
-def _count_shared_alleles(wanted: pl.DataFrame, target: Genotypes, match: Match) -> tuple[Genotypes, Match]:
-    """Each row of a multiallelic site counts the other rows' alleles with the one they share. Take those away."""
-    placement = match.placement
-    entries = pl.DataFrame({"row": placement.rows, "shared_first": ~placement.swapped}).with_row_index("entry")
-    if "pairwise" in wanted:
-        entries = entries.filter(wanted["pairwise"].fill_null(0).gather(placement.source) == 0)
-    pairs = entries.join(siblings(target.variants, target.names_reference), on=["row", "shared_first"])
-    if not len(pairs):
-        return target, match
-    sites = pairs.group_by("entry", "row", "shared_first").agg("sibling", "sibling_shared_first").sort("entry")
-    sources = []
-    for part in sites.iter_slices(_ROWS_AT_ONCE):
-        rows = np.unique(np.concatenate([part["row"].to_numpy(), *part["sibling"].to_list()]))
-        copies = dict(zip(rows.tolist(), Dosages.of(target.read(rows)).copies(), strict=True))
-        named = []
-        for _, row, shared_first, others, their_order in part.iter_rows():
-            theirs = [2 - copies[o] if first else copies[o] for o, first in zip(others, their_order, strict=True)]
-            named.append(np.maximum((copies[row] if shared_first else 2 - copies[row]) - np.nansum(theirs, axis=0), 0))
-        sources.append(Stored.of(np.array(named)))
-    changed, rows, swapped = sites["entry"].to_numpy(), placement.rows.copy(), placement.swapped.copy()
-    rows[changed], swapped[changed] = target.n_variants + np.arange(len(sites)), False
-    target = _extended(target, target.variants[sites["row"]], sources)
-    return target, replace(match, placement=Placement(placement.source, rows, swapped))
+def _with_blanks_explained(target: Genotypes, absent: AbsentSites) -> Genotypes:
+    if not target.listing.blank_for_reference or absent.meaning == "missing":
+        return target
+    if absent.meaning is None:
+        raise InputError(
+            "The VCF has missing calls (./.) but hardly a reference call (0/0), as when files of one person each are "
+            "merged. Say what its missing calls and unlisted sites are: --absent reference, or --absent missing."
+        )
+    return replace(target, sources=[Unblanked(target.calls, target.n_variants)])
 
 
-def _absent_as_reference(
-    wanted: pl.DataFrame, target: Genotypes, match: Match, alleles: pl.DataFrame | None
+def _listed_counts(entries: pl.DataFrame, wanted: pl.DataFrame, rows: pl.DataFrame) -> _Counts:
+    """For the matched rows that other rows bear on."""
+    sites, crowded = listed_sites(entries, rows)
+    # Where the target does not say which allele is REF, the score may.
+    sites = sites.with_columns(pl.col("allele_is_ref").fill_null(wanted["allele_is_ref"].gather(sites["source"])))
+    terms = neighbours(sites, crowded)
+    sites = sites.join(terms, on="entry", how="semi")
+    own = sites.with_columns(role=pl.lit(Role.ADD.value, pl.Int8))
+    return _Counts(sites.select("entry", "source", base=0), pl.concat([own.select(_TERM), terms.select(_TERM)]))
+
+
+def _unlisted_counts(
+    wanted: pl.DataFrame,
+    form: pl.DataFrame,
+    rows: pl.DataFrame,
+    target: Genotypes,
+    match: Match,
+    absent: AbsentSites,
+    alone: pl.Series,
+) -> tuple[_Counts, Match]:
+    """For the variants that the target speaks of without listing them. Their entries follow the placement's."""
+    sites, witnesses = unlisted_sites(wanted, form, target, match, absent)
+    match = _with_outcome(match, sites["source"], sites["lost"].fill_null(AS_REFERENCE))
+    entry = pl.col("source").cast(pl.Int64) + len(match.placement.source)
+    sites = sites.filter(pl.col("lost").is_null()).with_columns(entry=entry, variant=pl.lit(None, pl.String))
+    rows = with_identity(rows)
+    terms = neighbours(sites, rows)
+    on_own_row = alone.gather(terms["entry"] - len(match.placement.source))
+    parts = [
+        terms.filter(~on_own_row | pl.col("role").is_in([Role.DOUBT.value, CANNOT_TELL])),
+        witnesses.with_columns(entry=entry).join(sites, on="entry", how="semi"),
+    ]
+    if not absent.genome:
+        parts.append(lookalikes(sites, rows))
+    sites = sites.select("entry", pl.col("source").cast(pl.Int64), base=2 * pl.col("allele_is_ref").cast(pl.Int32))
+    return _Counts(sites, pl.concat(part.select(_TERM) for part in parts)), match
+
+
+def _with_counts(
+    wanted: pl.DataFrame, target: Genotypes, match: Match, entries: pl.DataFrame, counts: list[_Counts]
 ) -> tuple[Genotypes, Match]:
-    placement = match.placement
-    if match.other_build or not len(placement.source):
-        return target, match  # Everything would be absent, and everyone would get the same score.
-    covered = wanted.select(physical_chromosome(pl.col("chrom")).is_in(target.chromosomes) & (pl.col("pos") > 0))
-    absent = (covered.to_series() & (match.outcome == ABSENT)).to_numpy()
-    if alleles is None:
-        counts_alt = not (match.outcome.str.contains("swapped").any() or placement.swapped.any())
-        if absent.any() and not (counts_alt and len(placement.source) >= _FEWEST_WITNESSES):
-            raise InputError(
-                "--absent reference must know each site's reference allele, and the listed sites do not show that "
-                "this score always counts the other one. Give a .pvar or a VCF of the sites as --ref-alleles."
-            )
-        source, counts_reference = np.flatnonzero(absent), np.zeros(absent.sum(), bool)
-    else:
-        known = match_variants(wanted, alleles).placement
-        source, first = np.unique(known.source, return_index=True)
-        source, counts_reference = source[absent[source]], known.swapped[first][absent[source]]
+    """Add a row for each of the counts, and place the wanted variants there."""
+    sites, terms = pl.concat(part.sites for part in counts), pl.concat(part.terms for part in counts)
+    lost = sites.join(terms.filter(pl.col("role") == CANNOT_TELL), on="entry", how="semi")["source"]
+    match = _with_outcome(match, lost, OVERLAPPED)
+    is_lost = pl.col("source").is_in(lost.implode())
+    entries = entries.filter(~pl.col("entry").is_in(sites["entry"].implode()), ~is_lost)
+    sites = sites.filter(~is_lost).sort("entry")
     placement = Placement(
-        np.r_[placement.source, source],
-        np.r_[placement.rows, np.full(len(source), target.n_variants)],
-        np.r_[placement.swapped, counts_reference],
+        np.r_[entries["source"].to_numpy(), sites["source"].to_numpy()],
+        np.r_[entries["row"].to_numpy(), target.n_variants + np.arange(len(sites))],
+        np.r_[entries["swapped"].to_numpy(), np.zeros(len(sites), bool)],
     )
-    target = _extended(target, target.variants[:1], [Stored.of(np.zeros((1, target.n_people)))])
-    return target, replace(match, placement=placement, outcome=match.outcome.scatter(source, AS_REFERENCE))
+    if len(sites):
+        variants = wanted[sites["source"]].select(target.variants.columns)
+        target = target.with_variants([Genotypes(variants, target.people, [_combined(target, sites, terms)])])
+    return target, replace(match, placement=placement)
+
+
+def _combined(target: Genotypes, sites: pl.DataFrame, terms: pl.DataFrame) -> Combined:
+    """`sites` are in the order of their `entry`."""
+    terms = terms.join(sites, on="entry", how="semi").sort("entry")
+    edges = np.r_[np.searchsorted(terms["entry"].to_numpy(), sites["entry"].to_numpy()), len(terms)]
+    return Combined(
+        target.calls,
+        base=sites["base"].to_numpy().astype(int),
+        edges=edges,
+        rows=terms["row"].to_numpy().astype(int),
+        swapped=terms["swapped"].to_numpy(),
+        roles=terms["role"].to_numpy(),
+    )
+
+
+def _locate_in_batches(wanted: pl.DataFrame, target: Genotypes, absent: AbsentSites) -> tuple[Genotypes, Match]:
+    """Each group of people is matched alone, so that nobody's score depends on the other files of the run."""
+    groups, matches = [], []
+    for batch in target.batches:
+        located, match = locate(wanted, batch, absent)
+        source, first = np.unique(match.placement.source, return_index=True)
+        if match.other_build and not match.by_rsid and len(source) < len(wanted) / 2:
+            raise InputError(
+                f"The genotypes of {examples(batch.people['iid'])} share hardly a variant with the score, and are "
+                "probably on another genome build. Score them in a run of their own, with --chain."
+            )
+        base = np.full(len(wanted), NO_CALL)
+        base[source] = 0
+        own = match.placement.take(first)
+        terms = pl.DataFrame({"entry": source, "row": own.rows, "swapped": own.swapped})
+        sites = pl.DataFrame({"entry": np.arange(len(wanted)), "base": base})
+        groups.append(_combined(located, sites, terms.with_columns(role=pl.lit(Role.ADD.value, pl.Int8))))
+        matches.append(match)
+
+    # A variant has the outcome of a group that holds it, unless another group leaves open what its absence means.
+    outcome, found = matches[0].outcome, np.zeros(len(wanted), bool)
+    for group, match in zip(groups, matches, strict=True):
+        outcome = match.outcome.zip_with(pl.Series((group.base != NO_CALL) & ~found), outcome)
+        found |= group.base != NO_CALL
+    for batch, match in zip(target.batches, matches, strict=True):
+        if batch.only_carried and absent.meaning is None:
+            outcome = match.outcome.zip_with(match.outcome == ABSENT, outcome)
+    rows = np.flatnonzero(found)
+    together = Genotypes(
+        wanted.select(target.variants.columns),
+        target.people,
+        [SideBySide(groups)],
+        any(batch.has_dosages for batch in target.batches),
+        unread=target.unread,
+        listing=target.listing,
+    )
+    other_build = all(match.other_build for match in matches)
+    placement = Placement(rows, rows, np.zeros(len(rows), bool))
+    return together, Match(placement, outcome, other_build, all(match.by_rsid for match in matches))

@@ -15,19 +15,34 @@ import polars as pl
 
 from genorisk.errors import InputError
 from genorisk.formats.genotypes.plink import people_table
-from genorisk.formats.genotypes.records import Piece, Plan, Record, Sieve, Wanted, expected_copies, shares
+from genorisk.formats.genotypes.records import (
+    Item,
+    Piece,
+    Plan,
+    Record,
+    Skipped,
+    expected_copies,
+    shares,
+    without_the_site,
+)
+from genorisk.formats.genotypes.wanted import Sieve, Wanted
 from genorisk.formats.text import read_text
 from genorisk.formats.variant_names import physical_name
 from genorisk.genotypes import Unread
 from genorisk.genotypes.alleles import NO_ID
+from genorisk.genotypes.normal_form import LONGEST_REPEAT
 from genorisk.ledger import Ledger
 
 _BY_CHROMOSOME = (
     "SELECT chromosome, COUNT(*), MAX(file_start_position + size_in_bytes) FROM Variant GROUP BY 1 ORDER BY 3"
 )
-_AT_POSITIONS = """
-    SELECT file_start_position, position FROM Variant
-    WHERE chromosome = ? AND position IN (SELECT value FROM json_each(?))
+# The first two alleles stand for all. A record is found from its start, so each stretch is widened to the left.
+_IN_STRETCHES = f"""
+    SELECT DISTINCT file_start_position, position, LENGTH(allele1), LENGTH(allele2), number_of_alleles
+    FROM json_each(?) AS stretch CROSS JOIN Variant
+    WHERE chromosome = ? AND position BETWEEN json_extract(stretch.value, '$[0]') - {LONGEST_REPEAT}
+        AND json_extract(stretch.value, '$[1]')
+        AND position + MAX(LENGTH(allele1), LENGTH(allele2)) > json_extract(stretch.value, '$[0]')
 """
 
 
@@ -58,10 +73,7 @@ class BgenFile:
         pieces: list[Piece]
         calls = len(self.people) * (min(len(wanted.places), self._count) if wanted else self._count)
         if wanted and by_index and self._chromosomes:
-            places, found = wanted.places.partition_by("chrom", as_dict=True), []
-            for name in self._chromosomes:
-                if (ours := places.get((physical_name(name),))) is not None:
-                    found += self._query(_AT_POSITIONS, name, json.dumps(ours["pos"].to_list()))
+            found = [place for name in self._chromosomes for place in self._look_up(name, wanted.sieve)]
             found.sort()
             pieces = [partial(_read_at, self.path, found[share]) for share in shares(len(found), parts)]
             return Plan(pieces, calls, Unread(self._count, frozenset(map(physical_name, self._chromosomes))))
@@ -69,6 +81,19 @@ class BgenFile:
         split = shares(self._count, parts if calls > len(self.people) * self._count / 10 else 1)
         sieve = wanted.sieve if wanted else None
         return Plan([partial(_read_through, self.path, share, sieve) for share in split], calls)
+
+    def _look_up(self, chromosome: str, sieve: Sieve) -> list[tuple[int, int]]:
+        """The file offsets and positions of the variants that the sieve wants."""
+        if (stretches := sieve.surroundings.get(physical_name(chromosome))) is None:
+            return []
+        ends = json.dumps(np.c_[stretches.firsts, stretches.lasts].tolist())
+        return [
+            (offset, position)
+            for offset, position, first, second, n_alleles in self._query(_IN_STRETCHES, ends, chromosome)
+            if sieve.passes(
+                chromosome, position, position + max(first, second) - 1, first != second or n_alleles > 2, ""
+            )
+        ]
 
     @cached_property
     def _chromosomes(self) -> list[str] | None:
@@ -142,19 +167,21 @@ def _name(variant: Any) -> str:
     return next((name for name in (variant.rsid, variant.varid) if name not in ("", NO_ID)), NO_ID)
 
 
-def _read_through(path: Path, share: slice, sieve: Sieve | None) -> Iterator[Record | str]:
+def _read_through(path: Path, share: slice, sieve: Sieve | None) -> Iterator[Item]:
     with _opened(path) as reader:
         for variant in islice(reader, share.start, share.stop):
-            if sieve is None or sieve.passes(variant.pos, _name(variant)):
+            name, lengths = _name(variant), set(map(len, variant.alleles))
+            end = variant.pos + max(lengths, default=1) - 1
+            if sieve is None or sieve.passes(variant.chrom, variant.pos, end, len(lengths) > 1, name):
                 yield from _records(variant)
             else:
-                yield variant.chrom
+                yield Skipped(variant.chrom, 1, name.startswith("rs"))
         needed, found = variant.next_variant_offset, path.stat().st_size
         if needed > found:
             raise InputError(f"{path} is cut off: it has {found:,} bytes, and needs {needed:,}. Copy it again.")
 
 
-def _read_at(path: Path, places: Sequence[tuple[int, int]]) -> Iterator[Record | str]:
+def _read_at(path: Path, places: Sequence[tuple[int, int]]) -> Iterator[Item]:
     """The variants at these file offsets, which should have these positions."""
     with _opened(path) as reader:
         # The library's own look-ups first load every offset in the index. So make variants as its copies are made.
@@ -170,9 +197,9 @@ def _read_at(path: Path, places: Sequence[tuple[int, int]]) -> Iterator[Record |
 def _records(variant: Any) -> Iterator[Record]:
     """BGEN does not say which allele is the reference. Of two, the first is counted: ALT, as PLINK writes it."""
     alleles, ploidy = variant.alleles, variant.ploidy
-    place = variant.chrom, variant.pos, _name(variant)
+    place, end = (variant.chrom, variant.pos, _name(variant)), variant.pos + max(map(len, alleles)) - 1
     if len(alleles) == 2 and variant.layout == 2 and ploidy.min() == ploidy.max() == 2:
-        yield Record(*place, alleles[0], alleles[1], nan, 2 - variant.alt_dosage)
+        yield Record(*place, alleles[0], alleles[1], end, False, nan, 0.0, 2 - variant.alt_dosage)
         return
     if variant.is_phased:
         haplotypes = variant.probabilities.reshape(len(ploidy), -1, len(alleles))
@@ -180,5 +207,10 @@ def _records(variant: Any) -> Iterator[Record]:
         copies[:, np.isnan(haplotypes[:, 0, 0])] = np.nan
     else:
         copies = expected_copies(variant.probabilities, ploidy, len(alleles))
+    copies[:, ploidy == 0] = 0
+    haploid = float((ploidy == 1).mean())
     for counted, other in [(0, 1)] if len(alleles) == 2 else [(a, 0) for a in range(1, len(alleles))]:
-        yield Record(*place, alleles[counted], alleles[other], nan, copies[counted])
+        record = Record(*place, alleles[counted], alleles[other], end, False, nan, haploid, copies[counted])
+        yield record
+    if not ploidy.all():
+        yield without_the_site(record, ploidy)

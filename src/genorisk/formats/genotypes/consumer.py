@@ -24,7 +24,9 @@ _NOT_A_CALL = r'(?i)^[\s,;"]*(#|$|rsid\W)'
 
 def open_download(path: Path, ledger: Ledger) -> Genotypes:
     """The person is named after the file."""
-    lines = pl.DataFrame({"text": read_text(path).splitlines()}, {"text": pl.String}).with_row_index("line", 1)
+    text = read_text(path)
+    lines = pl.DataFrame({"text": text.splitlines()}, {"text": pl.String}).with_row_index("line", 1)
+    n_lines = len(lines)
     lines = lines.filter(~pl.col("text").str.contains(_NOT_A_CALL))
     rows = lines.with_columns(pl.col("text").str.extract_groups(f"(?i){_CALL}").alias("call")).unnest("call")
     if 2 * rows["id"].count() <= len(rows):
@@ -35,12 +37,19 @@ def open_download(path: Path, ledger: Ledger) -> Genotypes:
         )
     rows = rows.with_columns(pl.col("first", "second").str.to_uppercase())
     autosomal = pl.col("chrom").str.contains(r"^(?i:chr)?(1?[1-9]|10|2[0-2])$")
-    bad = rows.filter(pl.col("id").is_null() | (autosomal & (pl.col("second") == "") & (pl.col("first") != "-")))
-    if len(bad):
+    odd = pl.col("id").is_null() | (autosomal & (pl.col("second") == "") & (pl.col("first") != "-"))
+    bad = rows.filter(odd)
+    if len(bad) and bad["line"][-1] == n_lines and not text.endswith(("\n", "\r")):
         raise InputError(
-            f"{path}, line {bad['line'][0]}: {bad['text'][0][:60]!r} is not an ID, a chromosome, a position and a "
+            f"{path}, line {n_lines}: {bad['text'][-1][:60]!r} is not an ID, a chromosome, a position and a "
             "genotype. The file may be cut off: download it again."
         )
+    if len(bad):
+        ledger.note(
+            f"{len(bad):,} rows of {path.name} hold no call that can be read, and were left out. The first is line "
+            f"{bad['line'][0]}: {bad['text'][0][:60]!r}."
+        )
+        rows = rows.filter(~odd)
     called = rows.filter(~pl.col("first").is_in(["0", "-"]), ~pl.col("second").is_in(["0", "-"]))
     if len(called) < len(rows):
         ledger.note(f"{len(rows) - len(called):,} of the {len(rows):,} variants in {path.name} have no call.")

@@ -1,5 +1,6 @@
 """Decoding files once, on worker processes, into scratch files that are then read as fast as a .bed."""
 
+import multiprocessing
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -10,9 +11,10 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from genorisk.errors import InputError
-from genorisk.formats.genotypes.records import UNUSABLE, Encoded, Piece, Plan, Record, Wanted
+from genorisk.errors import InputError, naming_full_disk
+from genorisk.formats.genotypes.records import Encoded, Piece, Plan, Record, Skipped
 from genorisk.formats.genotypes.scratch import ScratchFolder, scratch_home
+from genorisk.formats.genotypes.wanted import Wanted
 from genorisk.formats.variant_names import VARIANT_SCHEMA, physical_name, standardise
 from genorisk.genotypes import Genotypes, Unread
 from genorisk.genotypes.dosages import Calls, Dosages
@@ -22,10 +24,17 @@ from genorisk.options.cohort import Reading
 from genorisk.runtime import parallel
 
 _CALLS_PER_BATCH = 1 << 18
+_ROWS_AS_TUPLES = 100_000
 _WORTH_PROCESSES = 1e8  # Calls. Starting the workers takes about as long as decoding this many.
 _PIECES_PER_WORKER = 10
 _FEWEST_IN_PIECE = 2000
 _BYTES_PER_WORKER = 256 << 20
+_RECORD_SCHEMA = VARIANT_SCHEMA | {
+    "end": pl.Int64(),
+    "names_reference": pl.Boolean(),
+    "quality": pl.Float64(),
+    "haploid": pl.Float64(),
+}
 
 
 @dataclass(frozen=True)
@@ -64,12 +73,14 @@ class ScratchSource:
 
 @dataclass
 class _Decoded:
-    """What a piece held. `passed_over` counts what it yielded in place of records."""
+    """What a piece held, a batch at a time, and what it yielded in place of records."""
 
-    rows: list[tuple[Any, ...]] = field(default_factory=list)
+    tables: list[pl.DataFrame] = field(default_factory=list)
     fractional: list[np.ndarray] = field(default_factory=list)
     estimated: list[np.ndarray] = field(default_factory=list)
-    passed_over: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
+    skipped_rsids: int = 0
+    unusable: Counter[str] = field(default_factory=Counter)
 
 
 def convert(
@@ -91,11 +102,12 @@ def convert(
         ]
         for f, (file, plan) in enumerate(zip(files, plans, strict=True))
     ]
-    if sum(plan.calls for plan in plans) <= _WORTH_PROCESSES:
-        workers = 1
+    if sum(plan.calls for plan in plans) <= _WORTH_PROCESSES or multiprocessing.current_process().daemon:
+        workers = 1  # A pool's worker may not start processes of its own.
     workers = min(workers, max(1, parallel.room_for(_BYTES_PER_WORKER)))
     try:
-        done = iter(list(_run([job for part in jobs for job in part], workers)))
+        with naming_full_disk(home, "--scratch"):
+            done = iter(list(_run([job for part in jobs for job in part], workers)))
         return [
             _assemble(file, plan, {job[3]: next(done) for job in part}, folder, wanted, options, ledger)
             for file, plan, part in zip(files, plans, jobs, strict=True)
@@ -150,11 +162,11 @@ def _decode(piece: Piece, path: Path, n_people: int, stem: Path, estimate_qualit
     decoded, batch = _Decoded(), np.empty((max(1, _CALLS_PER_BATCH // n_people), n_people), np.float32)
     with stem.with_suffix(".calls").open("wb") as calls, stem.with_suffix(".dosages").open("wb") as dosages:
 
-        def store(size: int) -> None:
+        def store(rows: list[tuple[Any, ...]]) -> None:
             try:
-                stored = Stored.of(batch[:size])
+                stored = Stored.of(batch[: len(rows)])
             except OutOfRange as error:
-                chrom, position = decoded.rows[error.row - size][:2]
+                chrom, position = rows[error.row][:2]
                 raise InputError(
                     f"{path} has a dosage of {error.value:g} at {chrom}:{position}. A dosage must be from 0 to 2, and "
                     "that of a haploid call from 0 to 1. Correct the file, or remove that variant."
@@ -163,28 +175,43 @@ def _decode(piece: Piece, path: Path, n_people: int, stem: Path, estimate_qualit
             dosages.write(stored.units.ravel().data)
             decoded.fractional.append(stored.fractional)
             if estimate_quality:
-                decoded.estimated.append(_estimated_quality(stored))
+                decoded.estimated.append(_estimated_quality(stored, np.array([row[-1] for row in rows])))
 
+        def tabulate(rows: list[tuple[Any, ...]]) -> None:
+            decoded.tables.append(pl.DataFrame(rows, _RECORD_SCHEMA, orient="row"))
+
+        rows: list[tuple[Any, ...]] = []
         size = 0
-        for record in piece():
-            if not isinstance(record, Record):
-                decoded.passed_over[record] += 1
-                continue
-            decoded.rows.append(record[:-1])
-            batch[size] = record.copies
-            if (size := size + 1) == len(batch):
-                store(size)
-                size = 0
-        store(size)
+        for item in piece():
+            if isinstance(item, Record):
+                rows.append(item[:-1])
+                batch[size] = item.copies
+                if (size := size + 1) == len(batch):
+                    store(rows[-size:])
+                    size = 0
+                    if len(rows) > _ROWS_AS_TUPLES:
+                        tabulate(rows)
+                        rows = []
+            elif isinstance(item, Skipped):
+                decoded.skipped[item.chrom] += item.records
+                decoded.skipped_rsids += item.with_rsid
+            else:
+                decoded.unusable[item] += 1
+        store(rows[len(rows) - size :])
+        tabulate(rows)
     return decoded
 
 
-def _estimated_quality(stored: Stored) -> np.ndarray:
-    """MaCH's r²: the dosages' variance over that of known genotypes. Whole calls have 1."""
+def _estimated_quality(stored: Stored, haploid: np.ndarray) -> np.ndarray:
+    """MaCH's r²: the dosages' variance over that of known genotypes, which a doubled haploid call has twice.
+
+    Whole calls have 1.
+    """
     quality, copies = np.ones(len(stored)), Dosages(stored.units).copies()
     if len(copies):
         mean = np.nanmean(copies, axis=1)
-        quality[stored.fractional] = np.nanvar(copies, axis=1) / (mean * (1 - mean / 2))
+        known = mean * (1 - mean / 2) * (1 + haploid[stored.fractional])
+        quality[stored.fractional] = np.nanvar(copies, axis=1) / known
     return quality
 
 
@@ -197,19 +224,18 @@ def _assemble(
     options: Reading,
     ledger: Ledger,
 ) -> Genotypes:
-    rows = [row for piece in pieces.values() for row in piece.rows]
-    table = pl.DataFrame(rows, VARIANT_SCHEMA | {"quality": pl.Float64()}, orient="row")
-    passed_over = sum((piece.passed_over for piece in pieces.values()), Counter[str]())
-    unusable = {reason: count for reason, count in passed_over.items() if reason in UNUSABLE}
+    table = pl.concat([pl.DataFrame(schema=_RECORD_SCHEMA), *(t for p in pieces.values() for t in p.tables)]).rechunk()
+    unusable = sum((piece.unusable for piece in pieces.values()), Counter[str]())
     for reason, count in unusable.items():
         ledger.caution(f"{count:,} records of {file.path.name} were left out: {reason}.")
     unread = None
     if wanted:
-        skipped = Counter({name: count for name, count in passed_over.items() if name not in unusable})
-        unread = Unread(skipped.total(), frozenset(map(physical_name, skipped)))
+        skipped = sum((piece.skipped for piece in pieces.values()), Counter[str]())
+        has_rsids = 2 * sum(piece.skipped_rsids for piece in pieces.values()) > skipped.total()
+        unread = Unread(skipped.total(), frozenset(map(physical_name, skipped)), has_rsids)
         if plan.whole:
-            unread = Unread(max(plan.whole.count - len(table), 0), plan.whole.chromosomes)
-    elif plan.whole and len(table) + passed_over.total() < plan.whole.count:
+            unread = replace(plan.whole, count=max(plan.whole.count - len(table), 0))
+    elif plan.whole and len(table) + unusable.total() < plan.whole.count:
         raise InputError(f"{file.path} holds fewer records than its index lists. Index it again, or copy it again.")
     elif not len(table):
         raise InputError(f"{file.path} holds no genotypes. Give a file with at least one called variant.")
@@ -225,4 +251,13 @@ def _assemble(
         if guessed := (np.isnan(stated) & (estimated != 1)).sum():
             ledger.note(f"{file.path.name} states no imputation quality for {guessed:,} variants, so it was estimated.")
     has_dosages = any(source.fractional.any() for source in sources)
-    return Genotypes(standardise(table.drop("quality")), file.people, sources, has_dosages, poor, unread)
+    return Genotypes(
+        standardise(table.select(*VARIANT_SCHEMA)),
+        file.people,
+        sources,
+        has_dosages,
+        poor,
+        unread,
+        names_reference=table["names_reference"].to_numpy(),
+        ends=table["end"].to_numpy(),
+    )

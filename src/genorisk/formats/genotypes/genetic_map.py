@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.tables.reader import read_long_table
+from genorisk.formats.tables.chunks import LongTable
+from genorisk.formats.tables.reader import Table
 from genorisk.formats.tables.roles import VARIANT_NAMES, Roles
 from genorisk.formats.variant_names import standardise
 from genorisk.ledger import Ledger
@@ -15,8 +16,8 @@ from genorisk.ledger import Ledger
 _PER_BASE = 1e-6  # Centimorgans, where there is no map.
 _NAMES = {
     "chrom": VARIANT_NAMES["chrom"],
-    "pos": (*VARIANT_NAMES["pos"], "ppos", "positionbp", "posbp"),
-    "centimorgans": ("cm", "gpos", "mapcm", "geneticmapcm", "combinedmapcm", "sexaveragedmapcm"),
+    "pos": (*VARIANT_NAMES["pos"], "ppos", "pposition", "positionbp", "posbp"),
+    "centimorgans": ("cm", "gpos", "gposition", "mapcm", "geneticmapcm", "combinedmapcm", "sexaveragedmapcm"),
 }
 _PLINK_COLUMNS = {"chrom": "1", "centimorgans": "3", "pos": "4"}
 
@@ -49,7 +50,15 @@ def centimorgans(paths: Sequence[Path], sites: pl.DataFrame, ledger: Ledger) -> 
 
 
 def _read_map(path: Path, only_chromosome: str | None) -> pl.DataFrame:
-    table = read_long_table(path, [name for names in _NAMES.values() for name in names])
+    table = LongTable.open(path, [name for names in _NAMES.values() for name in names])
+    parts = [_points(chunk, only_chromosome) for chunk in table.chunks(table.names)]
+    if not parts:
+        raise InputError(f"The genetic map {path} has no rows. Give --map another, or leave it out.")
+    return pl.concat(parts)
+
+
+def _points(table: Table, only_chromosome: str | None) -> pl.DataFrame:
+    path = table.path
     plink = not table.has_header and table.cells.width == 4
     cells = Roles(table, _PLINK_COLUMNS) if plink else Roles.named(table, _NAMES)
     if not {"pos", "centimorgans"} <= set(cells.found):

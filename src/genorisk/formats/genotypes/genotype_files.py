@@ -7,21 +7,22 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from genorisk.errors import InputError, examples, people_text
+from genorisk.errors import InputError, examples
 from genorisk.formats.genotypes import plink
 from genorisk.formats.genotypes.arrays import from_arrays
 from genorisk.formats.genotypes.bgen_file import BgenFile
 from genorisk.formats.genotypes.consumer import open_download
 from genorisk.formats.genotypes.conversion import convert
+from genorisk.formats.genotypes.joining import joined
 from genorisk.formats.genotypes.ped import open_ped
 from genorisk.formats.genotypes.pgen import PgenFile, read_pvar
-from genorisk.formats.genotypes.records import Encoded, Wanted
-from genorisk.formats.genotypes.vcf import VcfFile
+from genorisk.formats.genotypes.records import Encoded
+from genorisk.formats.genotypes.vcf import VcfFile, is_vcf
+from genorisk.formats.genotypes.wanted import Wanted
 from genorisk.formats.tables.reader import WORKBOOKS, read_table
 from genorisk.formats.text import read_text
 from genorisk.formats.variant_names import standardise
-from genorisk.genotypes import Genotypes, Unread
-from genorisk.genotypes.alleles import chromosome_order
+from genorisk.genotypes import Genotypes
 from genorisk.genotypes.packed_kernels import MAX_PEOPLE
 from genorisk.ledger import Ledger
 from genorisk.options.cohort import Reading
@@ -30,7 +31,6 @@ from genorisk.runtime import parallel
 from genorisk.transfer.matching import needs_ids
 
 _SETS = (plink.SUFFIXES, (".pgen", ".pvar", ".psam"), (".ped", ".map"))
-_VCF = (".vcf", ".vcf.gz", ".vcf.bgz", ".bcf")
 _INDEXES = (".tbi", ".csi", ".bgi")
 
 
@@ -65,7 +65,8 @@ def open_genotypes(
 ) -> Genotypes:
     """Files of different variants, such as one per chromosome, with their people aligned on ID.
 
-    With `wanted`, lists of variants that will each be given to `match_variants`, the rest may be left unread.
+    With `wanted`, lists of variants that will each be given to `match_variants`, the rest may be left unread, and
+    the files may hold different people. Variants come in the genome's order.
     """
     if not paths:
         raise InputError("No genotypes were given. Name a genotype file or a PLINK prefix.")
@@ -76,10 +77,13 @@ def open_genotypes(
     for path, file in opened:
         _check_people(file.people, path)
     selection = None if wanted is None else Wanted(wanted)
-    genotypes = _decoded(opened, selection, True, options, ledger)
-    if genotypes is None:
-        genotypes = _decoded(opened, selection, False, options, ledger)
-    assert genotypes
+    parts = _decoded(opened, selection, True, options, ledger)
+    genotypes = joined(parts, ledger, several_groups=wanted is not None)
+    # An index finds variants by position. If it found too little, the files are searched for IDs.
+    if selection and any(not isinstance(file, Genotypes) and file.indexed for _, file in opened):
+        found = [batch.identities for batch in genotypes.batches or [genotypes]]
+        if any(needs_ids(variants, theirs) for variants in selection.lists for theirs in found):
+            genotypes = joined(_decoded(opened, selection, False, options, ledger), ledger, several_groups=True)
     parallel.plan(genotypes.n_people, genotypes.n_variants, 2 if genotypes.has_dosages else 0.25)
     if options.min_info is not None and genotypes.poorly_imputed is None:
         ledger.caution("--min-info has no effect: these genotypes carry no imputation quality.")
@@ -92,56 +96,18 @@ def _decoded(
     by_index: bool,
     options: Reading,
     ledger: Ledger,
-) -> Genotypes | None:
-    """None if the indexes found too little by position, so that the files must be searched for IDs."""
+) -> list[tuple[Path, Genotypes]]:
     encoded = [file for _, file in opened if not isinstance(file, Genotypes)]
     converted = iter(convert(encoded, wanted, by_index, options, ledger) if encoded else [])
     parts = []
     for path, file in opened:
         part = file if isinstance(file, Genotypes) else next(converted)
-        if isinstance(file, VcfFile | PgenFile):
-            part = replace(part, names_reference=True)
-        if wanted and isinstance(file, VcfFile):
-            part = replace(part, only_carried=file.omits_reference_sites(part))
+        if isinstance(file, VcfFile):
+            listing = file.listing(part)
+            # A whole file is read for a study, where a panel or the cohort's frequencies stand in for what it lacks.
+            part = replace(part, listing=listing if wanted else replace(listing, only_carried=False))
         parts.append((path, part))
-    genotypes = parts[0][1] if len(parts) == 1 else _joined(parts, ledger)
-    indexed = by_index and any(file.indexed for file in encoded)
-    if wanted and indexed and any(needs_ids(variants, genotypes.variants) for variants in wanted.lists):
-        return None
-    return genotypes
-
-
-def _joined(parts: list[tuple[Path, Genotypes]], ledger: Ledger) -> Genotypes:
-    ids = [part.people["fid"] + "\t" + part.people["iid"] for _, part in parts]
-    # In genome order, so that chr10 before chr2, as a shell lists them, changes nothing.
-    ordered = sorted(zip(parts, ids, strict=True), key=lambda item: _start(item[0][1]))
-    (first_path, first), first_ids = ordered[0]
-    everywhere = first_ids
-    for (path, _), theirs in ordered:
-        everywhere = everywhere.filter(everywhere.is_in(theirs.implode()))
-        if not len(everywhere):
-            raise InputError(f"{path} shares no people with {first_path}. Several files must hold the same people.")
-    lacking = pl.concat(ids).n_unique() - len(everywhere)
-    if lacking:
-        ledger.caution(f"{people_text(lacking, 'are')} missing from some of the genotype files, and so left out.")
-    sources = []
-    for (_, part), theirs in ordered:
-        order = everywhere.replace_strict(theirs, pl.int_range(part.n_people, eager=True)).to_numpy()
-        same = np.array_equal(order, np.arange(part.n_people))
-        sources += [source if same else source.reordered(order) for source in part.sources]
-    each = [part for (_, part), _ in ordered]
-    poor = [np.zeros(part.n_variants, bool) if part.poorly_imputed is None else part.poorly_imputed for part in each]
-    unread = [part.unread for part in each if part.unread]
-    return Genotypes(
-        pl.concat([part.variants for part in each], rechunk=True),
-        first.people.filter(first_ids.is_in(everywhere.implode())),
-        sources,
-        any(part.has_dosages for part in each),
-        np.concatenate(poor) if any(part.poorly_imputed is not None for part in each) else None,
-        Unread(sum(u.count for u in unread), frozenset(name for u in unread for name in u.chromosomes)),
-        any(part.only_carried for part in each),
-        all(part.names_reference for part in each),
-    )
+    return parts
 
 
 def lists_variants(path: Path) -> bool:
@@ -157,6 +123,17 @@ def read_variants(path: Path) -> pl.DataFrame | None:
     return None
 
 
+def read_reference_alleles(path: Path) -> pl.DataFrame:
+    """The variants of a .pvar or a text VCF whose REF is not provisional. It is their `other` allele."""
+    if path.suffix == ".bim" or not lists_variants(path):
+        raise InputError("--ref-alleles must be a FASTA, a .pvar or a VCF, which say which allele is the reference.")
+    pgen = _files(path)[0]
+    sites = read_pvar(path, pgen if pgen.suffix == ".pgen" and pgen.is_file() else None).filter("names_reference")
+    if not len(sites):
+        raise InputError(f"Every REF in {path} is provisional: only PLINK's guess. Give --ref-alleles a FASTA.")
+    return standardise(sites.select("chrom", "pos", "id", "allele", "other"))
+
+
 def read_variant_list(path: Path, variants: pl.DataFrame) -> np.ndarray:
     """Which variants a file lists: by ID, or for a file of variants by ID or position."""
     if (listed := read_variants(path)) is not None:
@@ -170,11 +147,6 @@ def read_variant_list(path: Path, variants: pl.DataFrame) -> np.ndarray:
     # A semicolon may separate cells, or be part of an ID.
     words = [part.strip('"') for word in text.replace(",", " ").split() for part in {word, *word.split(";")}]
     return variants["id"].is_in(words).to_numpy()
-
-
-def _start(part: Genotypes) -> tuple[str, int]:
-    chromosome, position = part.variants.select("chrom", "pos").row(0) if part.n_variants else ("~", 0)
-    return chromosome_order(chromosome), position
 
 
 def _open_one(path: Path, options: Reading, ledger: Ledger) -> Genotypes | Encoded:
@@ -196,7 +168,7 @@ def _open_one(path: Path, options: Reading, ledger: Ledger) -> Genotypes | Encod
         return open_ped(*files)
     if main.suffix == ".bgen":
         return BgenFile(main, options.sample, ledger)
-    return VcfFile(main, ledger, options.scratch) if main.name.lower().endswith(_VCF) else open_download(main, ledger)
+    return VcfFile(main, ledger, options.scratch) if is_vcf(main) else open_download(main, ledger)
 
 
 def _check_people(people: pl.DataFrame, path: Path) -> None:

@@ -12,13 +12,16 @@ import polars as pl
 
 from genorisk.errors import InputError
 from genorisk.formats.genotypes.plink import FAM_COLUMNS, people_table, read_fields, read_positions
-from genorisk.formats.genotypes.records import QUALITY_FIELDS, Piece, Plan, Record, Wanted, shares
+from genorisk.formats.genotypes.records import QUALITY_FIELDS, Piece, Plan, Record, shares
+from genorisk.formats.genotypes.wanted import Wanted
 from genorisk.formats.text import read_bytes, read_text
-from genorisk.formats.variant_names import physical_name
+from genorisk.formats.variant_names import physical_name, standard_name
 from genorisk.genotypes import Unread
+from genorisk.genotypes.alleles import is_rsid
 
 _LARGEST_PVAR = 16 << 30
 _HEADER = re.compile(rb"(?:##.*\n)*(#.*\n)?")
+_NONE, _SOME, _ALL = range(3)
 _NOT_PHENOTYPES = ("fid", "iid", "sid", "pat", "mat", "sex")
 
 
@@ -28,7 +31,7 @@ class PgenFile:
     indexed = False
 
     def __init__(self, path: Path, pvar: Path, psam: Path) -> None:
-        self.path, self.people, self._alleles = path, _read_psam(psam), read_pvar(pvar)
+        self.path, self.people, self._alleles = path, _read_psam(psam), read_pvar(pvar, path)
         per_site = np.bincount(self._alleles["site"].to_numpy()) + 1
         offsets = np.r_[0, np.cumsum(per_site)].astype(np.uintp) if per_site.max() > 2 else None
         self._open = partial(_opened, path, len(self.people), len(per_site), offsets)
@@ -37,19 +40,26 @@ class PgenFile:
 
     def plan(self, wanted: Wanted | None, by_index: bool, parts: int) -> Plan:
         alleles = self._alleles
-        whole = Unread(len(alleles), frozenset(map(physical_name, alleles["chrom"].unique())))
+        has_rsids = 2 * alleles.select(is_rsid(pl.col("id")).sum()).item() > len(alleles)
+        whole = Unread(len(alleles), frozenset(map(physical_name, alleles["chrom"].unique())), has_rsids)
         if wanted:
-            named = alleles["pos"].filter(alleles["id"].is_in(wanted.ids.implode()))
-            positions = pl.concat([wanted.places["pos"], named])
-            alleles = alleles.filter(pl.col("pos").is_in(positions.implode()))
+            is_indel = pl.col("allele").str.len_bytes() != pl.col("other").str.len_bytes()
+            passing = wanted.sieve.passing(alleles.with_columns(is_indel=is_indel))
+            alleles = alleles.filter(pl.col("pos").is_in(alleles["pos"].filter(passing).implode()))
+        haploid = {"X": float((self.people["sex"] == 1).mean()), "Y": 1.0, "MT": 1.0}  # type: ignore[arg-type]
+        shares_haploid = {name: haploid.get(standard_name(name), 0.0) for name in alleles["chrom"].unique()}
+        alleles = alleles.with_columns(haploid=pl.col("chrom").replace_strict(shares_haploid, return_dtype=pl.Float64))
         pieces: list[Piece] = [
             partial(_read, self._open, alleles[share], len(self.people)) for share in shares(len(alleles), parts)
         ]
         return Plan(pieces, len(alleles) * len(self.people) / 5, whole)
 
 
-def read_pvar(path: Path) -> pl.DataFrame:
-    """A row for each ALT allele: the first fields of a `Record`, then its `site` and its `number` there."""
+def read_pvar(path: Path, pgen: Path | None = None) -> pl.DataFrame:
+    """A row for each ALT allele: the first fields of a `Record`, then its `site` and its `number` there.
+
+    PLINK marks a REF that is only its guess as provisional: with `PR` in INFO, or in the header of the `pgen`.
+    """
     data = read_bytes(path, _LARGEST_PVAR)
     header, body = _split_header(data)
     names = header or ["chrom", "id", "cm", "pos", "alt", "ref"]
@@ -58,19 +68,31 @@ def read_pvar(path: Path) -> pl.DataFrame:
     if not data.endswith(b"\n"):
         raise InputError(f"{path} seems cut off: its last line has no line end. Copy it again, or add one.")
     fields = read_fields(body, path, names[:8])
-    quality = pl.lit(None)
+    quality, provisional = pl.lit(None), _provisional_references(pgen) if pgen else _NONE
+    names_reference = pl.lit(provisional == _NONE or (provisional == _SOME and "info" in fields))
     if "info" in fields:
         quality = pl.coalesce(pl.col("info").str.extract(f"(?:^|;){name}=([^;,]*)") for name in QUALITY_FIELDS)
+        names_reference &= ~pl.col("info").str.contains("(^|;)PR(;|$)")
+    positions = read_positions(fields["pos"], path)
     sites = fields.select(
         "chrom",
-        read_positions(fields["pos"], path),
+        positions,
         pl.col("id").str.split_exact(";", 0).struct[0].alias("id"),
         allele=pl.col("alt").str.split(","),
         other="ref",
+        end=positions + pl.col("ref").str.len_bytes() - 1,
+        names_reference=names_reference,
         quality=quality.cast(pl.Float64, strict=False).fill_null(np.nan),
         site=pl.int_range(pl.len()),
     )
     return sites.with_columns(number=pl.int_ranges(1, pl.col("allele").list.len() + 1)).explode("allele", "number")
+
+
+def _provisional_references(pgen: Path) -> int:
+    """`_NONE`, `_SOME` or `_ALL`, from the top bits of the twelfth byte. A renamed .bed has no such byte."""
+    with pgen.open("rb") as file:
+        header = file.read(12)
+    return _ALL if len(header) < 12 or header[2] == 1 else {2: _ALL, 3: _SOME}.get(header[11] >> 6, _NONE)
 
 
 def _split_header(data: bytes) -> tuple[list[str], bytes]:
@@ -86,10 +108,13 @@ def _read_psam(path: Path) -> pl.DataFrame:
     names = header or FAM_COLUMNS
     if "iid" not in names or len(set(names)) < len(names):
         raise InputError(f"{path} is not a .psam file: it needs the column IID, and no column twice.")
-    fields = read_fields(body, path, names)
     phenotypes = [name for name in header if name not in _NOT_PHENOTYPES]
-    if len(phenotypes) == 1 or "pheno1" in phenotypes:
-        fields = fields.with_columns(status=pl.col("pheno1" if "pheno1" in phenotypes else phenotypes[0]))
+    status = ["pheno1"] if "pheno1" in phenotypes else phenotypes if len(phenotypes) == 1 else []
+    fields = read_fields(body, path, names, ["fid", "iid", "sex", *(status if header else ["status"])])
+    if status:
+        fields = fields.with_columns(status=status[0])
+    elif header:
+        fields = fields.drop("status", strict=False)
     return people_table(fields)
 
 
@@ -112,6 +137,6 @@ def _opened(path: Path, n_people: int, n_sites: int, offsets: np.ndarray | None)
 def _read(open_file: Any, alleles: pl.DataFrame, n_people: int) -> Iterator[Record]:
     copies = np.empty(n_people, np.float32)
     with open_file() as reader:
-        for chrom, position, name, allele, other, quality, site, number in alleles.iter_rows():
+        for *fields, site, number in alleles.select(*Record._fields[:-1], "site", "number").iter_rows():
             reader.read_dosages(site, copies, number)
-            yield Record(chrom, position, name, allele, other, quality, copies)
+            yield Record._make((*fields, copies))

@@ -3,7 +3,7 @@
 import mmap
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -71,23 +71,25 @@ def open_plink(bed: Path, bim: Path, fam: Path) -> Genotypes:
     return Genotypes(variants, people, [BedSource(bed.absolute(), len(variants), len(people))])
 
 
-def read_fields(data: bytes, path: Path, names: list[str]) -> pl.DataFrame:
-    """The first fields of each line, split on any white space."""
+def read_fields(data: bytes, path: Path, names: list[str], only: Sequence[str] = ()) -> pl.DataFrame:
+    """The first fields of each line, split on any white space. Of very many, `only` some may be kept."""
     data = data.removeprefix(b"\xef\xbb\xbf")
     if b" " in data or b"\t\t" in data:
         data = re.sub(rb"(?m)^\t", b"", re.sub(rb"[ \t]+", b"\t", data))
     if not data or data.isspace():
         raise InputError(f"{path} is empty.")
+    kept = [place for place, name in enumerate(names) if not only or name in (*only, names[0], names[-1])]
+    data = data.lstrip()
+    if (width := data.count(b"\t", 0, data.find(b"\n") % (len(data) + 1)) + 1) < len(names):
+        raise InputError(f"{path} has {width} columns where a {path.suffix} file has {len(names)}.")
     try:
         fields = pl.read_csv(
-            data.lstrip(), has_header=False, separator="\t", quote_char=None, infer_schema=False,
+            data, has_header=False, separator="\t", quote_char=None, infer_schema=False, columns=kept,
             truncate_ragged_lines=True, encoding="utf8-lossy",
         )  # fmt: skip
     except pl.exceptions.PolarsError:
         raise InputError(f"{path} is not a PLINK {path.suffix} file.") from None
-    if fields.width < len(names):
-        raise InputError(f"{path} has {fields.width} columns where a {path.suffix} file has {len(names)}.")
-    fields = fields.select(pl.nth(i).alias(name) for i, name in enumerate(names))
+    fields.columns = [names[place] for place in kept]
     if fields[names[-1]].has_nulls():
         short = (fields[names[0]].is_not_null() & fields[names[-1]].is_null()).arg_true()
         if len(short):
@@ -106,7 +108,7 @@ def read_positions(text: pl.Series, path: Path) -> pl.Series:
     bad = (~(position.abs() < 2**40).fill_null(False)).arg_true()
     if len(bad):
         raise InputError(f"{path}, variant {bad[0] + 1}: the position {text[bad[0]]!r} is not a number.")
-    return position.clip(0).cast(pl.Int64)
+    return position.cast(pl.Int64)
 
 
 def _read_fam(path: Path) -> pl.DataFrame:

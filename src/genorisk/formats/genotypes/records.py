@@ -1,8 +1,8 @@
 """What the formats that must be decoded have in common: they yield a record for each allele to count."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from itertools import combinations_with_replacement, pairwise
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -10,82 +10,52 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import polars as pl
 
-from genorisk.formats.variant_names import physical_name
+from genorisk.formats.genotypes.wanted import Wanted
 from genorisk.genotypes import Unread
-from genorisk.genotypes.alleles import NO_ID, physical_chromosome
 
 QUALITY_FIELDS = ("R2", "DR2", "INFO", "RSQ")  # Of Minimac, Beagle, IMPUTE and MaCH.
-_SAME_QUERY = 2000  # Reading on through this many bases costs less than another look-up.
-
-Region = tuple[str, int, int]
 
 
 class Record(NamedTuple):
-    """`copies` of `allele` in each person, as if diploid: NaN or −9 if missing. `quality` is NaN if not stated."""
+    """`copies` of `allele` in each person, as if diploid: NaN or −9 if missing.
+
+    end: the last base that the record speaks of.
+    names_reference: whether `other` is surely REF.
+    quality: that of its imputation; NaN if not stated.
+    haploid: the share of its dosages that are of one copy, doubled.
+    """
 
     chrom: str
     pos: int
     id: str
     allele: str
     other: str
+    end: int
+    names_reference: bool
     quality: float
+    haploid: float
     copies: np.ndarray
 
 
-NO_GENOTYPES = "they have no GT, DS or GP"
+class Skipped(NamedTuple):
+    """Records of one chromosome that nobody wants, and how many of them have an rsID."""
+
+    chrom: str
+    records: int
+    with_rsid: int
+
+
+NO_GENOTYPES = "they have no GT, DS, HDS or GP"
 UNKNOWN_PLOIDY = "they are on X or Y, and without GT it is unknown whether a dosage is out of 1 or of 2"
-UNUSABLE = (NO_GENOTYPES, UNKNOWN_PLOIDY)
 
-# Part of a file, for a worker process to read. In place of a record it may yield one of `UNUSABLE`, or the
-# chromosome of a record that nobody wants.
-Piece = Callable[[], Iterator[Record | str]]
-
-
-class Sieve(NamedTuple):
-    """Lets a variant through by its position or its ID. Chromosomes are the matcher's concern."""
-
-    positions: frozenset[int]
-    ids: frozenset[str]
-
-    def passes(self, position: int, name: str) -> bool:
-        return position in self.positions or name in self.ids
+# Part of a file, for a worker process to read. In place of a record that is unusable, it yields the reason.
+Item = Record | Skipped | str
+Piece = Callable[[], Iterator[Item]]
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """Lists of variants, each with `chrom`, `pos` and `id`, that are all a caller needs from a file."""
-
-    lists: Sequence[pl.DataFrame]
-
-    @cached_property
-    def places(self) -> pl.DataFrame:
-        every = pl.concat(part.select(physical_chromosome(pl.col("chrom")), "pos") for part in self.lists)
-        return every.filter(pl.col("pos") > 0).unique().sort("chrom", "pos")
-
-    @cached_property
-    def ids(self) -> pl.Series:
-        ids = pl.concat(part["id"] for part in self.lists)
-        return ids.filter(ids != NO_ID)
-
-    @cached_property
-    def positions(self) -> frozenset[int]:
-        return frozenset(self.places["pos"].to_list())
-
-    @cached_property
-    def sieve(self) -> Sieve:
-        return Sieve(self.positions, frozenset(self.ids.to_list()))
-
-    def regions(self, chromosomes: Sequence[str]) -> list[Region]:
-        """Stretches that cover the wanted positions, on chromosomes as a file spells them."""
-        regions = []
-        by_name = self.places.partition_by("chrom", as_dict=True)
-        for name in chromosomes:
-            if (places := by_name.get((physical_name(name),))) is not None:
-                positions = places["pos"].to_numpy()
-                gaps = np.diff(positions) > _SAME_QUERY
-                starts, stops = positions[np.r_[True, gaps]].tolist(), positions[np.r_[gaps, True]].tolist()
-                regions += [(name, start, stop) for start, stop in zip(starts, stops, strict=True)]
-        return regions
+def without_the_site(record: Record, ploidy: np.ndarray) -> Record:
+    """A `*` row beside a record, for the people whose ploidy is 0: they have no copy of any allele there."""
+    return record._replace(allele="*", copies=np.where(ploidy == 0, 2, 0).astype(np.float32))
 
 
 @dataclass(frozen=True)

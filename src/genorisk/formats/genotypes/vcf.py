@@ -1,12 +1,12 @@
-"""VCF and BCF, through htslib: dosages from `DS`, else from `GP`, else the calls in `GT`."""
+"""VCF, gVCF and BCF files, through htslib."""
 
 import itertools
+import re
 import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from math import comb, nan
 from pathlib import Path
 from typing import Any
 
@@ -15,35 +15,38 @@ import polars as pl
 
 from genorisk.errors import InputError
 from genorisk.formats.genotypes.plink import people_table
-from genorisk.formats.genotypes.records import (
-    NO_GENOTYPES,
-    QUALITY_FIELDS,
-    UNKNOWN_PLOIDY,
-    Piece,
-    Plan,
-    Record,
-    Region,
-    Sieve,
-    Wanted,
-    expected_copies,
-    shares,
-)
+from genorisk.formats.genotypes.records import QUALITY_FIELDS, Item, Piece, Plan, Skipped, shares
 from genorisk.formats.genotypes.scratch import scratch_home
 from genorisk.formats.genotypes.vcf_out import BGZF_END
-from genorisk.formats.text import read_lines
+from genorisk.formats.genotypes.vcf_records import ANY_OTHER_ALLELE, Decoder, name_of
+from genorisk.formats.genotypes.vcf_text import Excerpt, excerpts, malformed
+from genorisk.formats.genotypes.wanted import Query, Sieve, Wanted
+from genorisk.formats.text import read_lines, read_pieces
 from genorisk.formats.variant_names import physical_name
-from genorisk.genotypes import Genotypes, Unread
-from genorisk.genotypes.alleles import NO_ID, UNKNOWN_ALLELE
+from genorisk.genotypes import Genotypes, Listing, Unread, evenly_spaced
+from genorisk.genotypes.alleles import UNKNOWN_ALLELE
 from genorisk.ledger import Ledger
-from genorisk.runtime.jit import kernel
 
-_ANY_OTHER_ALLELE = ("<NON_REF>", "<*>")
+_NAME = re.compile(r"(?i).*\.(g?vcf(\.b?gz)?|g?bcf)")
 _LAST_POSITION = 2**31 - 2
 _CALLS_PER_BYTE = 10  # Roughly, in a compressed file.
-_WORTH_EXCERPTS = 1e7  # Calls.
-_EXCERPT_BYTES = 1 << 25
-_PADDING = np.iinfo(np.int32).min + 1  # htslib fills up the alleles of a lower ploidy with this.
-_FLOAT_PADDING = 0x7F800002
+_BYTES_PER_LOOK_UP = 20_000  # Reading through this much of a compressed file of a few people costs as much.
+_FEW_PEOPLE = 10
+_FEWEST_BLANKS = 3
+_STRAY_REFERENCE_CALLS = 0.05
+_MOSTLY_VARIANTS = 0.9  # A file with more rows that lack an ALT lists all sites.
+_VARIANTS_JUDGED = 2000
+
+Region = tuple[str, int, int]
+
+
+def is_vcf(path: Path) -> bool:
+    """By its name, or else by how it starts."""
+    return bool(_NAME.fullmatch(path.name)) or _start(path).startswith((b"##fileformat=VCF", b"BCF\2"))
+
+
+def _start(path: Path) -> bytes:
+    return next(read_pieces(path, 16), b"")
 
 
 class VcfFile:
@@ -56,44 +59,59 @@ class VcfFile:
             if not reader.samples:
                 raise InputError(f"{path} has no samples, and so holds no genotypes. Give a file that has.")
             self.people = people_table(pl.DataFrame({"iid": reader.samples}))
-            self._sequenced = any(f"##FORMAT=<ID={name}," in reader.raw_header for name in ("AD", "DP", "PL"))
+            header = reader.raw_header
+        self._text = not _start(path).startswith(b"BCF")
+        self._has_reads = any(f"##FORMAT=<ID={name}," in header for name in ("AD", "DP", "PL"))
+        # htslib gives a field that the header lacks as text, so only a BCF's header can rule one out.
+        with_quality = self._text or any(f"##INFO=<ID={name}," in header for name in QUALITY_FIELDS)
+        self._decoder = Decoder(path, provisional="##INFO=<ID=PR,Number=0" in header, with_quality=with_quality)
 
     @property
     def indexed(self) -> bool:
         return self._contents is not None
 
     def plan(self, wanted: Wanted | None, by_index: bool, parts: int) -> Plan:
-        calls = self.path.stat().st_size * _CALLS_PER_BYTE
+        size, decoder = self.path.stat().st_size, self._decoder
+        calls, sieve = size * _CALLS_PER_BYTE, wanted.sieve if wanted else None
+        through: Piece = partial(_read_binary, decoder, sieve)
+        if self._text:
+            through = partial(_read_text, decoder, sieve, scratch_home(self._scratch))
         if not (by_index and self._contents):
-            if wanted and self._worth_excerpts(wanted, calls):
-                return Plan([partial(_read_excerpts, self.path, wanted.sieve, scratch_home(self._scratch))], calls)
-            return Plan([partial(_read_through, self.path, wanted.sieve if wanted else None)], calls)
+            return Plan([through], calls)
         count, chromosomes = self._contents
         whole = Unread(count, frozenset(map(physical_name, chromosomes)))
-        if wanted is None:
+        if not (wanted and sieve):
             tiles = self._tiles(chromosomes, parts)
-            return Plan(
-                [partial(_read_tiles, self.path, tiles[share]) for share in shares(len(tiles), parts)], calls, whole
-            )
-        regions = wanted.regions(chromosomes)
-        pieces: list[Piece] = [
-            partial(_look_up, self.path, regions[share], wanted.positions, chromosomes[0])
+            pieces: list[Piece] = [partial(_read_tiles, decoder, tiles[share]) for share in shares(len(tiles), parts)]
+            return Plan(pieces, calls, whole)
+        regions = sieve.queries(chromosomes)
+        if self._text and len(self.people) <= _FEW_PEOPLE and len(regions) * _BYTES_PER_LOOK_UP > max(size, 1 << 24):
+            return Plan([through], calls)
+        pieces = [
+            partial(_look_up, decoder, regions[share], sieve.by_position(), chromosomes[0])
             for share in shares(len(regions), parts)
         ]
-        return Plan(pieces, calls * min(1, 2 * len(wanted.places) / count), whole)
+        if not count:  # The index does not say, so the size must do.
+            whole = Unread(max(calls // (100 * len(self.people)), 1), whole.chromosomes)
+        return Plan(pieces, calls * min(1, 2 * len(wanted.places) / whole.count), whole)
 
-    def _worth_excerpts(self, wanted: Wanted, calls: float) -> bool:
-        needed = len(self.people) * sum(map(len, wanted.lists))
-        return calls > max(2 * needed, _WORTH_EXCERPTS) and next(read_lines(self.path)).startswith(b"##")
-
-    def omits_reference_sites(self, read: Genotypes) -> bool:
-        """Whether the file comes from sequencing, or has a carrier at more sites in a row than chance allows."""
+    def listing(self, read: Genotypes) -> Listing:
+        """What kind of file this is, from its header and the records that were `read`."""
         if read.has_dosages:
-            return False
-        if self._sequenced or read.n_variants < 5 * read.n_people**2:
-            return self._sequenced
-        counts = read.counts(np.arange(read.n_variants), np.ones(read.n_people, bool))
-        return bool((counts[:, 0] < read.n_people).all())
+            return Listing()
+        blocks = read.identities.filter(pl.col("allele") == UNKNOWN_ALLELE, pl.col("end") > pl.col("pos"))
+        rows = np.flatnonzero(read.variants["allele"] != UNKNOWN_ALLELE)
+        counts = read.counts(evenly_spaced(rows, _VARIANTS_JUDGED), np.ones(read.n_people, bool))
+        # The other rows of a multiallelic site have no copies in its carriers.
+        alone = read.variants["pos"].is_unique().to_numpy()[evenly_spaced(rows, _VARIANTS_JUDGED)]
+        reference, blank = counts[alone, 0].sum(), counts[alone, 3].sum()
+        merged = read.n_people > 1 and blank >= _FEWEST_BLANKS and reference <= _STRAY_REFERENCE_CALLS * blank
+        # A carrier at more sites in a row than chance allows.
+        all_carried = len(rows) == read.n_variants >= 5 * read.n_people**2 and (counts[:, 0] < read.n_people).all()
+        if len(blocks) or (self._has_reads and len(rows) < _MOSTLY_VARIANTS * read.n_variants):
+            return Listing(sequenced=True)
+        sequenced = bool(self._has_reads or all_carried or merged)
+        return Listing(sequenced, only_carried=sequenced, blank_for_reference=bool(merged))
 
     @cached_property
     def _contents(self) -> tuple[int, list[str]] | None:
@@ -105,16 +123,28 @@ class VcfFile:
             self._ledger.note(f"{indexes[0].name} is older than its file, so it was not used. Index the file again.")
             return None
         with _opened(self.path) as reader:
-            first = next(reader, None)
             try:
-                count = reader.num_records
                 chromosomes = [name for name in reader.seqnames if _first(reader, name, 1)]
             except Exception:  # cyvcf2 raises nothing more specific.
+                chromosomes = []
+            try:
+                count = reader.num_records
+            except Exception:  # Older tools wrote no counts.
                 count = 0
-        if count and first and first.POS > 0 and first.CHROM in chromosomes:
-            return count, chromosomes
+        if chromosomes and self._first_chromosome() in chromosomes:
+            return max(count, 0), chromosomes
         self._ledger.note(f"{indexes[0].name} does not fit its file, so it was not used. Index the file again.")
         return None
+
+    def _first_chromosome(self) -> str | None:
+        """That of the first record, unless it has no position, as an index would then miss it."""
+        if self._text:
+            lines = (line for line in read_lines(self.path) if not line.startswith(b"#"))
+            fields = next(lines, b"").decode(errors="replace").split("\t", 2)
+            return fields[0] if len(fields) > 2 and fields[1].isdigit() and fields[1].strip("0") else None
+        with _opened(self.path) as reader:
+            first = next(reader, None)
+            return first.CHROM if first and first.POS > 0 else None
 
     def _tiles(self, chromosomes: list[str], parts: int) -> list[Region]:
         """At least `parts` regions that cover the file."""
@@ -150,7 +180,7 @@ def _check_ending(path: Path) -> None:
 
 
 @contextmanager
-def _opened(path: Path, excerpt: int | None = None, samples: list[str] | None = None) -> Iterator[Any]:
+def _opened(path: Path, excerpt: int | None = None) -> Iterator[Any]:
     """A reader of the file, or of an `excerpt` of it in an open file."""
     try:
         from cyvcf2 import cyvcf2
@@ -159,29 +189,22 @@ def _opened(path: Path, excerpt: int | None = None, samples: list[str] | None = 
     cyvcf2.set_htslib_log_level(0)
     try:
         # Absolute, so that htslib never takes it for a URL.
-        reader = cyvcf2.VCF(str(path.absolute()) if excerpt is None else excerpt, samples=samples)
+        reader = cyvcf2.VCF(str(path.absolute()) if excerpt is None else excerpt)
     except Exception:
         raise InputError(
             f"{path} is not a VCF or BCF file, or its header is damaged or repeats a sample. "
             f"To see the fault, run: bcftools head {path}"
         ) from None
     try:
-        for name, number in (("DS", "A"), ("GP", "G")):  # Undeclared, they would be read as text.
+        for name, number in (("DS", "A"), ("HDS", "."), ("GP", "G")):  # Undeclared, they would be read as text.
             reader.add_format_to_header({"ID": name, "Number": number, "Type": "Float", "Description": name})
         yield reader
     except Exception as error:
         if type(error) not in (Exception, UnicodeDecodeError):
             raise
-        raise _damaged(path) from None
+        raise malformed(path) from None
     finally:
         reader.close()
-
-
-def _damaged(path: Path) -> InputError:
-    return InputError(
-        f"{path} is cut off or has a malformed record, or its index is not its own. "
-        f"To see where, run: bcftools view {path} > /dev/null"
-    )
 
 
 def _first(reader: Any, chromosome: str, start: int) -> Any:
@@ -189,155 +212,58 @@ def _first(reader: Any, chromosome: str, start: int) -> Any:
         return next(reader(f"{chromosome}:{start}-{_LAST_POSITION}"), None)
 
 
-def _name(variant: Any) -> str:
-    return (variant.ID or NO_ID).partition(";")[0]
+def _passes(sieve: Sieve, variant: Any) -> bool:
+    length = len(variant.REF)
+    is_indel = any(len(allele) != length and allele not in ANY_OTHER_ALLELE for allele in variant.ALT)
+    return sieve.passes(variant.CHROM, variant.POS, max(variant.end, variant.POS), is_indel, name_of(variant))
 
 
-def _read_through(path: Path, sieve: Sieve | None) -> Iterator[Record | str]:
-    with _opened(path) as reader:
+def _read_binary(decoder: Decoder, sieve: Sieve | None) -> Iterator[Item]:
+    with _opened(decoder.path) as reader:
         for variant in reader:
-            if sieve is None or sieve.passes(variant.POS, _name(variant)):
-                yield from _records(variant, path)
+            if sieve is None or _passes(sieve, variant):
+                yield from decoder.records(variant)
             else:
-                yield variant.CHROM
+                yield Skipped(variant.CHROM, 1, name_of(variant).startswith("rs"))
 
 
-def _read_excerpts(path: Path, sieve: Sieve, scratch: Path) -> Iterator[Record | str]:
-    """Calls are slow to parse as text. So htslib reads just the sites, and then the wanted lines once more, whole."""
-    lines = (line for line in read_lines(path) if not line.isspace())
-    header, kept, size = [next(lines)], list[bytes](), 0
-    while not header[-1].startswith(b"#CHROM"):
-        header.append(next(lines))
-
-    def records() -> Iterator[Record | str]:
-        with tempfile.TemporaryFile(dir=scratch) as excerpt:
-            excerpt.writelines([*header, *kept])
-            excerpt.seek(0)
-            with _opened(path, excerpt.fileno()) as whole:
-                for variant in whole:
-                    yield from _records(variant, path)
-
-    tabs = header[-1].rstrip().count(b"\t")
-    with _opened(path, samples=[]) as sites:
-        for site, line in itertools.zip_longest(sites, lines):
-            if site is None or line is None or np.count_nonzero(np.frombuffer(line, np.uint8) == ord("\t")) < tabs:
-                raise _damaged(path)
-            if not sieve.passes(site.POS, _name(site)):
-                yield site.CHROM
-                continue
-            kept.append(line)
-            if (size := size + len(line)) > _EXCERPT_BYTES:
-                yield from records()
-                kept, size = [], 0
-    yield from records()
+def _read_text(decoder: Decoder, sieve: Sieve | None, scratch: Path) -> Iterator[Item]:
+    for excerpt in excerpts(decoder.path, sieve):
+        if not isinstance(excerpt, Excerpt):
+            yield excerpt
+            continue
+        with tempfile.TemporaryFile(dir=scratch) as file:
+            file.writelines(excerpt.parts)
+            file.seek(0)
+            with _opened(decoder.path, file.fileno()) as reader:
+                for number in range(len(excerpt.places)):
+                    try:
+                        variant = next(reader)
+                    except Exception:  # cyvcf2 raises nothing more specific.
+                        raise malformed(decoder.path, ":".join(excerpt.places.row(number))) from None
+                    yield from decoder.records(variant)
 
 
-def _read_tiles(path: Path, tiles: Sequence[Region]) -> Iterator[Record | str]:
+def _read_tiles(decoder: Decoder, tiles: Sequence[Region]) -> Iterator[Item]:
     """The index finds each start. Reading on from there is a fifth faster than a look-up, and reports corruption."""
-    with _opened(path) as reader:
+    with _opened(decoder.path) as reader:
         for chromosome, start, stop in tiles:
             variant = _first(reader, chromosome, start)
             if variant is None and not _first(reader, chromosome, 1):
-                raise _damaged(path)
+                raise malformed(decoder.path)
             while variant is not None and chromosome == variant.CHROM and stop >= variant.POS:
                 if start <= variant.POS:
-                    yield from _records(variant, path)
+                    yield from decoder.records(variant)
                 variant = next(reader, None)
 
 
-def _look_up(
-    path: Path, regions: Sequence[Region], positions: frozenset[int], filled_chromosome: str
-) -> Iterator[Record | str]:
-    with _opened(path) as reader:
-        for chromosome, start, stop in regions:
+def _look_up(decoder: Decoder, regions: Sequence[Query], sieve: Sieve, filled_chromosome: str) -> Iterator[Item]:
+    """An index also gives the records that reach into a region, which an earlier query may have given already."""
+    with _opened(decoder.path) as reader, warnings.catch_warnings(action="ignore"):
+        for chromosome, start, stop, done in regions:
             for variant in reader(f"{chromosome}:{start}-{stop}"):
-                if start <= variant.POS <= stop and variant.POS in positions:
-                    yield from _records(variant, path)
+                if done < variant.POS and _passes(sieve, variant):
+                    yield from decoder.records(variant)
         # A look-up that meets a corrupt block just ends early, but every later one then finds nothing.
         if not _first(reader, filled_chromosome, 1):
-            raise _damaged(path)
-
-
-def _records(variant: Any, path: Path) -> Iterator[Record | str]:
-    fields, alternatives = variant.FORMAT, variant.ALT or [UNKNOWN_ALLELE]
-    n_alleles = 1 + len(alternatives)
-    codes = variant.format("GT", int) if "GT" in fields else None
-    copies = None if codes is None else _called(codes, n_alleles)
-    if codes is not None and copies is None:
-        raise InputError(f"{path} has a call at {variant.CHROM}:{variant.POS} of an allele not in its ALT. Correct it.")
-    quality = nan
-    if "DS" in fields or "GP" in fields:
-        if codes is None and "GP" not in fields and physical_name(variant.CHROM) in ("X", "Y"):
-            yield UNKNOWN_PLOIDY
-            return
-        dosages = _dosages(variant, codes, n_alleles, path)
-        copies = dosages if copies is None else np.where(np.isnan(dosages), copies, dosages)
-    if copies is None:
-        yield NO_GENOTYPES
-        return
-    stated = next((value for name in QUALITY_FIELDS if (value := variant.INFO.get(name)) is not None), None)
-    for a, allele in enumerate(alternatives):
-        if allele in _ANY_OTHER_ALLELE and a:
-            continue
-        if stated is not None:
-            quality = _number(stated[min(a, len(stated) - 1)] if isinstance(stated, tuple) else stated)
-        allele = UNKNOWN_ALLELE if allele in _ANY_OTHER_ALLELE else allele
-        yield Record(variant.CHROM, variant.POS, _name(variant), allele, variant.REF, quality, copies[a])
-
-
-def _number(value: Any) -> float:
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        return nan
-
-
-@kernel
-def _count_pairs(codes: np.ndarray, copies: np.ndarray) -> bool:
-    """The usual record, in one pass: false unless every call is a pair of REF, the first ALT, or missing."""
-    largest = np.uint32(0)
-    for person in range(len(copies)):
-        first, second = np.uint32(codes[2 * person]), np.uint32(codes[2 * person + 1])
-        largest = max(largest, max(first, second))
-        copies[person] = np.float32(-9) if min(first, second) < 2 else np.float32((first >> 2) + (second >> 2))
-    return bool(largest < 6)
-
-
-def _called(codes: np.ndarray, n_alleles: int) -> np.ndarray | None:
-    """(alternative alleles, people), as if diploid; None if a call is of no listed allele.
-
-    A code is 2 · (allele + 1), plus 1 if phased. A half-missing call is missing.
-    """
-    copies = np.empty((1, len(codes)), np.float32)
-    if n_alleles == 2 and codes.shape[1] == 2 and _count_pairs(codes.ravel(), copies[0]):
-        return copies
-    if codes.max() >> 1 > n_alleles:
-        return None
-    present, alleles = (codes != _PADDING).T, (codes.T >> 1) - 1
-    scale = np.where((present & (alleles < 0)).any(axis=0), np.nan, 2 / np.maximum(present.sum(axis=0), 1))
-    return np.array([(alleles == allele).sum(axis=0) * scale for allele in range(1, n_alleles)], np.float32)
-
-
-def _dosages(variant: Any, codes: np.ndarray | None, n_alleles: int, path: Path) -> np.ndarray:
-    """(alternative alleles, people), as if diploid, with NaN where the record gives none."""
-    name = "DS" if "DS" in variant.FORMAT and (codes is not None or "GP" not in variant.FORMAT) else "GP"
-    values = variant.format(name)
-    if values is None or values.dtype != np.float32:
-        raise InputError(f"{path} declares {name} as other than Type=Float. Correct that line of its header.")
-    if name == "GP":
-        n_values = (values.view(np.uint32) != _FLOAT_PADDING).sum(axis=1)
-        ploidy = sum(level * (n_values == comb(n_alleles + level - 1, level)) for level in range(1, 5))
-        return expected_copies(_quiet(values), np.asarray(ploidy), n_alleles)[1:]
-    values = _quiet(values).T
-    if len(values) != n_alleles - 1:
-        return np.full((n_alleles - 1, values.shape[1]), np.nan, np.float32)
-    if codes is None or (codes.shape[1] == 2 and codes.min() >= 0):
-        return values
-    # A lone "." is a haploid call only on a chromosome that has them.
-    known = (codes[:, 0] > 1) | (physical_name(variant.CHROM) in ("X", "Y", "MT"))
-    return values * np.where(known, 2 / np.maximum((codes != _PADDING).sum(axis=1), 1), 1)
-
-
-def _quiet(values: np.ndarray) -> np.ndarray:
-    """htslib marks missing floats with signalling NaNs, which make arithmetic warn."""
-    return np.where(np.isnan(values), np.float32("nan"), values)
+            raise malformed(decoder.path)

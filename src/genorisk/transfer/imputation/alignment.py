@@ -77,7 +77,7 @@ def align(panel: Panel, target: Genotypes, ledger: Ledger, failed: np.ndarray | 
     in_place = sites.join(placed, on=["chrom", "pos"], how="semi")["site"]
     named = pl.col("id").is_in(target.variants["id"].implode()) & (pl.col("id") != ".")
     sites = sites.filter(pl.col("site").is_in(in_place.implode()) | named)
-    match = match_variants(sites.drop("site"), target.variants)
+    match = match_variants(sites.drop("site").with_columns(allele_is_ref=False), target.identities)
     found = match.placement
     # Of a site's repeated rows, one is chosen by ID, so that their order in the file has no say.
     by_id = np.argsort(target.variants["id"].gather(found.rows).rank("dense").to_numpy(), kind="stable")

@@ -48,7 +48,7 @@ class Imputer:
         """Where in the panel the wanted variants are, as far as they can be imputed."""
         panel = self.alignment.panel
         whole = Unread(int(panel.extent["sites"].sum()), frozenset(panel.extent["chrom"]))
-        match = match_variants(wanted, panel.variants.select(VARIANT_KEY), whole)
+        match = match_variants(wanted, panel.variants.select(*VARIANT_KEY, allele_is_ref=False), whole)
         return replace(match, placement=match.placement.take(self.alignment.reachable[match.placement.rows]))
 
     def gap(self, chromosomes: pl.Series) -> str:

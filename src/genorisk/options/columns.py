@@ -18,26 +18,30 @@ _NAMING = re.compile(rf"(?:(?P<file>[^=]+):)?(?P<role>{'|'.join(ROLES)}) *= *(?P
 
 
 def namings(value: Any) -> tuple[str, ...]:
-    """Each as `role=NAME` or `FILE:role=NAME`."""
+    """Each as `role=NAME`, or `FILE:role=NAME` with the file by name alone."""
     if isinstance(value, Mapping):
         value = [f"{role}={name}" for role, given in value.items() for name in names(given) or [""]]
-    parsed = names(value)
-    if not all(map(_NAMING.fullmatch, parsed)):
+    return tuple(map(_naming, names(value)))
+
+
+def _naming(text: str) -> str:
+    naming = _NAMING.fullmatch(text)
+    if naming is None:
         raise ValueError(f"ROLE=NAME or FILE:ROLE=NAME, with roles among {', '.join(ROLES)}")
-    return parsed
+    if naming["file"] is None:
+        return text
+    if not Path(naming["file"]).expanduser().is_file():  # A mistyped name would silently apply to nothing.
+        raise ValueError("FILE:ROLE=NAME with the path of a file that exists")
+    return f"{Path(naming['file']).name}:{naming['role']}={naming['column']}"
 
 
 def named_columns(columns: Sequence[str], path: Path) -> dict[str, list[str]]:
     """The names that each role is given in this file. A role with none is to be left unread."""
     found: dict[str, list[str]] = {}
     for naming in filter(None, map(_NAMING.fullmatch, columns)):
-        if naming["file"] is None or Path(naming["file"]).name == path.name:
+        if naming["file"] in (None, path.name):
             found.setdefault(naming["role"], []).extend(filter(None, [naming["column"]]))
     return found
-
-
-def named_files(columns: Sequence[str]) -> set[str]:
-    return {Path(naming["file"]).name for naming in filter(None, map(_NAMING.fullmatch, columns)) if naming["file"]}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,6 @@
 """The GWAS Catalog's table of associations, and its table of ancestries."""
 
 import re
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,7 +8,8 @@ from typing import Self
 import polars as pl
 
 from genorisk.errors import InputError, examples
-from genorisk.formats.text import LARGEST_TEXT, read_bytes
+from genorisk.formats.tables.archives import tables_in
+from genorisk.formats.text import read_bytes
 from genorisk.formats.variant_names import standardise
 from genorisk.genotypes.alleles import UNKNOWN_ALLELE
 
@@ -127,31 +127,32 @@ class Catalog:
 
 
 def _read_columns(path: Path, columns: dict[str, str], what: str) -> pl.DataFrame:
-    """The first two columns are required. The files are never quoted, though their text holds quotation marks."""
-    data = _unzipped(path) if zipfile.is_zipfile(path) else read_bytes(path)
-    options = {
-        "separator": "\t",
-        "quote_char": None,
-        "infer_schema": False,
-        "encoding": "utf8-lossy",
-        "truncate_ragged_lines": True,
-    }
-    header = data[: data.find(b"\n")].decode("utf-8-sig", "replace").strip().split("\t")
-    if absent := [name for name in list(columns)[:2] if name not in header]:
-        raise InputError(f"{path} has no column {absent[0]!r}, so it is not {what}. Give the TSV as it was downloaded.")
-    if data.find(b"\n") in (-1, len(data) - 1):
-        raise InputError(f"{path} has no rows below its header. Give the TSV as it was downloaded.")
-    present = {name: columns[name] for name in header if name in columns}
-    table = pl.read_csv(data, columns=list(present), **options).rename(present)  # type: ignore[arg-type]
-    return table.with_columns(**{name: pl.lit("") for name in columns.values() if name not in table}).fill_null("")
+    """Of every table of that kind: the Catalog also comes as a ZIP that is split by year."""
+    parts, refusals = [], []
+    for table in tables_in(path):
+        data = read_bytes(table)
+        header = data[: data.find(b"\n")].decode("utf-8-sig", "replace").strip().split("\t")
+        if absent := [name for name in list(columns)[:2] if name not in header]:
+            refusals.append(f"{table} has no column {absent[0]!r}, so it is not {what}.")
+        elif data.find(b"\n") in (-1, len(data) - 1):
+            refusals.append(f"{table} has no rows below its header.")
+        else:
+            parts.append(_parsed(data, {name: columns[name] for name in header if name in columns}))
+    if not parts:
+        raise InputError(f"{refusals[0]} Give the TSV as it was downloaded.")
+    rows = pl.concat(parts, how="diagonal")
+    return rows.with_columns(**{name: pl.lit("") for name in columns.values() if name not in rows}).fill_null("")
 
 
-def _unzipped(path: Path) -> bytes:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            largest = max(archive.infolist(), key=lambda member: member.file_size)
-            if largest.file_size > LARGEST_TEXT:
-                raise InputError(f"{path} unpacks to more than 2 GB. Keep only the rows of your trait.")
-            return archive.read(largest)
-    except (zipfile.BadZipFile, EOFError) as error:
-        raise InputError(f"{path} is cut off or damaged ({error}). Download it again.") from None
+def _parsed(data: bytes, present: dict[str, str]) -> pl.DataFrame:
+    """The files are never quoted, though their text holds quotation marks."""
+    table = pl.read_csv(
+        data,
+        columns=list(present),
+        separator="\t",
+        quote_char=None,
+        infer_schema=False,
+        encoding="utf8-lossy",
+        truncate_ragged_lines=True,
+    )
+    return table.rename(present)

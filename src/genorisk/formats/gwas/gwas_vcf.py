@@ -11,8 +11,17 @@ from genorisk.formats.tables.chunks import LongTable
 from genorisk.formats.tables.reader import Table
 
 _SITE = ["CHROM", "POS", "ID", "REF", "ALT"]
-_FIELDS = {"ES": "beta", "SE": "se", "LP": "lp", "EZ": "z", "AF": "af_alt", "SS": "n", "NC": "n_cases", "SI": "info"}
-_FIELDS["NE"] = "n_eff"
+_FIELDS = {
+    "ES": "beta",
+    "SE": "se",
+    "LP": "lp",
+    "EZ": "z",
+    "AF": "af_alt",
+    "SS": "n",
+    "NC": "n_cases",
+    "SI": "info",
+    "NE": "n_eff",
+}
 _BUILDS = {"247249719": "NCBI36", "249250621": "GRCh37", "248956422": "GRCh38"}  # By the length of chromosome 1.
 
 

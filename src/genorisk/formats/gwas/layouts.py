@@ -25,12 +25,13 @@ _USUAL = _words(
     ref="ref",
     alt="alt alt1",
     weight="effectweight weight",
-    beta="beta effect b logor logodds effectsize stdbeta",
+    beta="beta effect logor logodds effectsize stdbeta",
     ratio="or hr oddsratio hazardratio",
     error="se standarderror stderr sebeta betase logorse sderr",
     lower="l95 cilower or95l",
     upper="u95 ciupper or95u",
     z="z zscore zstat tstat zorfstat torfstat waldstat",
+    direction="direction sign",
     chi_square="chisq chisquare chi2",
     p="pvalue p pval pboltlmm pboltlmminf plinreg waldp pwald",
     log_p="neglog10pvalue neglog10p log10p mlogp mlog10p minuslog10p lp",
@@ -55,6 +56,7 @@ _SAID_TO_BE_OTHER = [
     *("otherallele", "noneffectallele", "nea", "oa", "other", "noncodedallele", "nontestedallele", "decallele"),
     *("omitted", "ax", "referenceallele"),
 ]
+_MAY_BE_EFFECT = re.compile(r"(risk|effect|eff|test|tested|coded|counted|minor|scored?)allele(?!fr|count).*")
 _NUMBERED = {"a1": ["a2", "a0"], "allele1": ["allele2", "allele0"], "allele": ["a2", "a0"]}
 # How a header says whose effect or frequency a column holds: Effect_A2, A1FREQ, AF_Allele2, AF1.
 _OF_ALLELE = _words(
@@ -115,13 +117,16 @@ _TOOLS = [
     Tool(
         "LDAK",
         "predictor a1 a2",
-        _words(error="se sd", direction="direction", chi_square="stat", mean_copies="centre a1mean"),
+        _words(error="se sd", chi_square="stat", mean_copies="centre a1mean"),
     ),
     Tool(
         "LDpred",
         "sid nt1 nt2",
         _words(allele="nt1", other="nt2", weight="ldpredbeta ldpredinfbeta updpvalbeta", raw_weight="rawbeta"),
     ),
+    Tool("GCTA", "snp a1 b se", _words(beta="b")),
+    Tool("MTAG", "mtagbeta mtagse", _words(beta="mtagbeta", error="mtagse", z="mtagz", p="mtagpval", n="")),
+    Tool("SBayesRC", "snp a1 beta pip", _words(weight="beta", beta="", error="")),
     Tool("GCTB", "name a1 a1effect pip", _words(id="name", weight="a1effect", beta="", error="")),
     Tool(
         "FinnGen",
@@ -162,8 +167,12 @@ KNOWN_NAMES = frozenset(
 )
 _WITHOUT_HEADER = {3: ["id", "allele", "weight"], 6: ["chrom", "id", "pos", "allele", "other", "weight"]}  # PRS-CS.
 # Naming one of a group is a choice among them.
-_RIVALS = [(*EFFECTS, *BY_COPIES), ("p", "log_p"), ("frequency", "likely_frequency", "alt_frequency", "mean_copies")]
-_RIVALS.append(("n", "n_effective", "half_n_effective", "cases", "controls"))
+_RIVALS = [
+    (*EFFECTS, *BY_COPIES),
+    ("p", "log_p"),
+    ("frequency", "likely_frequency", "alt_frequency", "mean_copies"),
+    ("n", "n_effective", "half_n_effective", "cases", "controls"),
+]
 
 
 @dataclass(frozen=True)
@@ -226,6 +235,10 @@ def _column(table: LongTable, header: Sequence[str], role: str, name: str) -> st
 
 def _overridden(columns: dict[str, str], named: Mapping[str, Sequence[str]]) -> dict[str, str]:
     displaced = {role for group in _RIVALS if any(named.get(rival) for rival in group) for role in group}
+    if "frequency" in named:
+        displaced |= {"likely_frequency", "alt_frequency", "mean_copies"}
+    if named.get("cases") and "controls" not in named:
+        displaced -= {"n", "controls"}
     if "id" in named:
         displaced |= {"spare_id", "harmonised_id"}
     kept = {role: column for role, column in columns.items() if role not in named and role not in displaced}
@@ -256,14 +269,18 @@ def _alleles(present: Mapping[str, str], tool: Tool, chosen: Mapping[str, str]) 
         if (wanted and wanted == other) or (unwanted and unwanted == allele):
             allele, other = other, allele
         return wanted or allele, unwanted or other, None
-    if allele in _NUMBERED and other and "allele" not in tool.names:
+    unsaid = not allele or allele in _NUMBERED  # It would be A1 or ALT, by custom alone.
+    if unsaid and (rival := first([name for name in present if _MAY_BE_EFFECT.fullmatch(name)])):
+        doubt = (
+            f"has a column {present[rival]} that may be the effect allele. Say which is, with --columns allele=NAME."
+        )
+    elif allele in _NUMBERED and other and "allele" not in tool.names:
         if is_meant(other, "beta", "ratio", "z") and not is_meant(allele, "beta", "ratio", "z"):
             allele, other = other, allele
-        elif is_meant(allele, "beta", "ratio", "z", "frequency"):
-            pass
-        elif is_meant(other, "frequency") or other == "allele2":  # METAL means the first, and SAIGE the second.
+        elif not is_meant(allele, *_OF_ALLELE) and (is_meant(other, "frequency") or other == "allele2"):
+            # Of Allele1 and Allele2, METAL means the first, and SAIGE the second.
             doubt = (
-                f"it does not say whether its effects are those of {present[allele]} or of {present[other]}, and "
+                f"does not say whether its effects are those of {present[allele]} or of {present[other]}, and "
                 f"programs differ. Say which, with --columns allele={present[allele]} or allele={present[other]}."
             )
     return allele, other, doubt

@@ -1,5 +1,6 @@
 """The results of a GWAS, as any common program writes them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,9 +13,11 @@ from genorisk.formats.gwas.variant_file import (
     GENETIC_TESTS,
     VariantFile,
     effect_allele_frequency,
+    name_of,
     names_one_allele,
     repeated_rows,
 )
+from genorisk.formats.tables.archives import tables_in
 from genorisk.formats.tables.roles import Roles
 from genorisk.genotypes.alleles import NO_ID, physical_chromosome
 from genorisk.ld.gwas import OPTIONAL_COLUMNS, Gwas
@@ -33,10 +36,58 @@ _NO_STATISTIC = "no usable statistic"
 def read_gwas(
     path: Path, ledger: Ledger, columns: Sequence[str] | None = None, keep: pl.DataFrame | None = None
 ) -> Gwas:
-    """`columns` are the user's namings. Rows that share neither position nor ID with `keep` are never held."""
-    file = VariantFile.open(path, columns)
-    _require_statistics(file)
+    """`columns` are the user's namings. Rows that share neither position nor ID with `keep` are never held.
+
+    The tables of a ZIP are parts of one study.
+    """
     panel = None if keep is None else _Panel(keep)
+    parts: list[pl.DataFrame] = []
+    dropped: Counter[str] = Counter()
+    for table in tables_in(path):
+        file = VariantFile.open(table, columns, path)
+        parts += _usable_rows(file, panel, ledger)
+        dropped += file.counts
+    if not parts:
+        raise InputError(f"{path} has no rows below its header.")
+    rows = _each_once(pl.concat(parts, rechunk=False), path, dropped)
+    if not len(rows) and (_NO_STATISTIC in dropped or NOT_IN_PANEL not in dropped):
+        reasons = ", ".join(f"{count:,} with {reason}" for reason, count in dropped.items())
+        raise InputError(f"{path} has no usable result: {reasons}. If columns were misread, see --columns.")
+    fraction = rows["case_fraction"].median()
+    return Gwas(
+        name=name_of(path),
+        variants=rows.select(*VARIANT_KEY, "z", *OPTIONAL_COLUMNS),
+        build=file.build(),
+        rows_read=len(rows) + dropped.total(),
+        dropped=dict(dropped),
+        case_fraction=fraction if isinstance(fraction, float) and 0 < fraction < 1 else None,
+    )
+
+
+def read_leading(path: Path, most: int, columns: Sequence[str] | None = None) -> pl.DataFrame | None:
+    """The strongest variants, in order; None if the file has no p-values or z-scores, and so is a list."""
+    leading = None
+    for table in tables_in(path):
+        file = VariantFile.open(table, columns, path)
+        has = file.layout.has
+        has_z = has("z") or (has("beta", "ratio") and has("error", "lower")) or (has("chi_square") and has("direction"))
+        if not has("p", "log_p") and not (has_z and file.allele_column):
+            return None
+        file.require_variants()
+        for variants, cells in file.chunks(("p", "log_p") if has("p", "log_p") else _ROLES, tests=GENETIC_TESTS):
+            strength = minus_log_p(cells) if has("p", "log_p") else ZRule().statistics(cells)["z"].abs()
+            rows = variants.with_columns(strength=strength).drop_nulls("strength")
+            if leading is not None:
+                weakest = leading["strength"][-1] if len(leading) == most else -1
+                rows = pl.concat([leading, rows.filter(pl.col("strength") > weakest)])
+            leading = rows.sort("strength", descending=True, maintain_order=True).head(most)
+    if leading is None or not len(leading):
+        raise InputError(f"{path} has no p-values. Give summary statistics, or a list of variant IDs alone.")
+    return leading.select(VARIANT_KEY)
+
+
+def _usable_rows(file: VariantFile, panel: "_Panel | None", ledger: Ledger) -> list[pl.DataFrame]:
+    _require_statistics(file)
     counts = stated_counts(file)
     rule, parts = None, []
     for variants, cells in file.chunks(_ROLES):
@@ -50,49 +101,13 @@ def read_gwas(
         kept = _passing(file, tests)
         rows = _results(variants.filter(kept), cells.only(kept), rule, counts)
         parts.append(rows.filter(_passing(file, {_NO_STATISTIC: rows["z"].is_not_null()})))
-    if not parts:
-        raise InputError(f"{path} has no rows below its header.")
-    rows = _each_once(pl.concat(parts, rechunk=False), file)
-    if not len(rows) and set(file.counts) & {NOT_IN_PANEL, _NO_STATISTIC} != {NOT_IN_PANEL}:
-        reasons = ", ".join(f"{count:,} with {reason}" for reason, count in file.counts.items())
-        raise InputError(f"{path} has no usable result: {reasons}. If columns were misread, see --columns.")
     _describe(file, rule, ledger)
-    fraction = rows["case_fraction"].median()
-    return Gwas(
-        name=file.name,
-        variants=rows.select(*VARIANT_KEY, "z", *OPTIONAL_COLUMNS),
-        build=file.build(),
-        rows_read=len(rows) + file.counts.total(),
-        dropped=dict(file.counts),
-        case_fraction=fraction if isinstance(fraction, float) and 0 < fraction < 1 else None,
-    )
-
-
-def read_leading(path: Path, most: int, columns: Sequence[str] | None = None) -> pl.DataFrame | None:
-    """The strongest variants, in order; None if the file has no p-values or z-scores, and so is a list."""
-    file = VariantFile.open(path, columns)
-    has = file.layout.has
-    if not (has("p", "log_p") or (file.allele_column and (has("z") or (has("beta", "ratio") and has("error"))))):
-        return None
-    if not file.names_variants:
-        raise file.lacks("a variant's ID or position", "id=NAME or --columns chrom=NAME,pos=NAME")
-    leading = None
-    for variants, cells in file.chunks(("p", "log_p") if has("p", "log_p") else _ROLES, tests=GENETIC_TESTS):
-        strength = minus_log_p(cells) if has("p", "log_p") else ZRule().statistics(cells)["z"].abs()
-        rows = variants.with_columns(strength=strength).drop_nulls("strength")
-        if leading is not None:
-            weakest = leading["strength"][-1] if len(leading) == most else -1
-            rows = pl.concat([leading, rows.filter(pl.col("strength") > weakest)])
-        leading = rows.sort("strength", descending=True, maintain_order=True).head(most)
-    if leading is None or not len(leading):
-        raise InputError(f"{path} has no p-values. Give summary statistics, or a list of variant IDs alone.")
-    return leading.select(VARIANT_KEY)
+    return parts
 
 
 def _require_statistics(file: VariantFile) -> None:
     has = file.layout.has
-    if not file.names_variants:
-        raise file.lacks("a variant's ID or position", "id=NAME or --columns chrom=NAME,pos=NAME")
+    file.require_variants()
     file.require_effect_allele()
     if has("z"):
         return
@@ -157,7 +172,7 @@ def _results(
     return rows.with_columns(possible).cast({**OPTIONAL_COLUMNS, "case_fraction": pl.Float32})  # type: ignore[dict-item]
 
 
-def _each_once(rows: pl.DataFrame, file: VariantFile) -> pl.DataFrame:
+def _each_once(rows: pl.DataFrame, path: Path, dropped: Counter[str]) -> pl.DataFrame:
     """A repeated result counts once. Of different results for one variant, none can be preferred."""
     repeated = repeated_rows(rows, ["allele_is_ref"])
     if not len(repeated):
@@ -165,8 +180,12 @@ def _each_once(rows: pl.DataFrame, file: VariantFile) -> pl.DataFrame:
     differing = pl.col("z").n_unique().over("variant") > 1
     conflicts = repeated.filter(differing)["row"]
     copies = repeated.filter(~differing & ~pl.col("variant").is_first_distinct())["row"]
-    file.count("different results for one variant", len(conflicts))
-    file.count("a repeated row", len(copies))
+    if len(conflicts) > len(rows) / 2:
+        raise InputError(
+            f"{path} has several different results for most variants, so it holds several traits, studies or tests. "
+            "Give each a file of its own."
+        )
+    dropped += Counter({"different results for one variant": len(conflicts), "a repeated row": len(copies)})
     return rows.filter(~pl.int_range(pl.len()).is_in(pl.concat([conflicts, copies]).cast(pl.Int64).implode()))
 
 

@@ -141,11 +141,14 @@ def _refuse_disagreement(cells: Roles, file: VariantFile) -> None:
 
 
 def stated_counts(file: VariantFile) -> tuple[float | None, float | None]:
-    """The study's cases and controls, if its header gives them: daner's is FRQ_A_cases, FRQ_U_controls."""
+    """The study's cases and controls, from its header (in daner, FRQ_A_cases and FRQ_U_controls) or metadata."""
     if file.vcf:
         return file.vcf.total("Cases"), file.vcf.total("Controls")
     found = [re.search(rf"\bFRQ_{group}_(\d+)", " ".join(file.table.names)) for group in "AU"]
-    return (float(found[0][1]), float(found[1][1])) if found[0] and found[1] else (None, None)
+    if found[0] and found[1]:
+        return float(found[0][1]), float(found[1][1])
+    cases, controls = (file.described(name) or "" for name in ("case_count", "control_count"))
+    return (float(cases), float(controls)) if cases.isdecimal() and controls.isdecimal() else (None, None)
 
 
 def sample_sizes(cells: Roles, cases: float | None, controls: float | None) -> dict[str, pl.Series]:

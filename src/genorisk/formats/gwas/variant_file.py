@@ -15,6 +15,7 @@ from genorisk.formats.gwas.layouts import KNOWN_NAMES, Layout, find_layout
 from genorisk.formats.tables.chunks import LongTable
 from genorisk.formats.tables.reader import simplified
 from genorisk.formats.tables.roles import NOTHING, Roles
+from genorisk.formats.text import read_start
 from genorisk.formats.variant_names import standardise
 from genorisk.genotypes.alleles import NO_ID, UNKNOWN_ALLELE
 from genorisk.options.columns import named_columns
@@ -33,6 +34,10 @@ GENETIC_TESTS = ADDITIVE_TESTS + r"|^(DOM|REC|HET|HOM|TREND|GENO|GENO_2DF)$"
 _SUFFIXES = r"(\.(txt|tsv|csv|xlsx|vcf|score|scorefile|gz|bgz|zst|zip))+$"
 
 
+def name_of(path: Path) -> str:
+    return re.sub(_SUFFIXES, "", path.name)
+
+
 @dataclass(frozen=True)
 class VariantFile:
     """A file whose columns are understood. `counts` grows as it is read: the rows dropped, by reason."""
@@ -43,9 +48,9 @@ class VariantFile:
     counts: Counter[str] = field(default_factory=Counter)
 
     @classmethod
-    def open(cls, path: Path, columns: Sequence[str] | None) -> Self:
-        """`columns` are the user's namings, each `role=NAME` or `FILE:role=NAME`."""
-        given = named_columns(columns or (), path)
+    def open(cls, path: Path, columns: Sequence[str] | None, given_as: Path) -> Self:
+        """`columns` are the user's namings, each `role=NAME` or `FILE:role=NAME`, where FILE is `given_as`."""
+        given = named_columns(columns or (), given_as)
         study = next(iter(given.pop("study", [])), None)
         spelt = {simplified(name) for names in given.values() for name in names if not name.isdecimal()}
         table = LongTable.open(path, KNOWN_NAMES | spelt)
@@ -55,10 +60,6 @@ class VariantFile:
     @property
     def path(self) -> Path:
         return self.table.path
-
-    @property
-    def name(self) -> str:
-        return re.sub(_SUFFIXES, "", self.path.name)
 
     @property
     def allele_column(self) -> str | None:
@@ -79,7 +80,14 @@ class VariantFile:
         stated = self.stated()
         harmonised = simplified(self.layout.columns.get("pos", "")) == "hmpos"
         build = stated.get("hmpos build" if harmonised else "genome build", stated.get("original genome build"))
+        build = build or self.described("genome_assembly")
         return self.vcf.build if self.vcf else None if build in NOTHING else build
+
+    def described(self, name: str) -> str | None:
+        """A field of the GWAS Catalog's -meta.yaml beside the file, if that gives it once."""
+        beside = Path(f"{self.path}-meta.yaml")
+        values = re.findall(rf"(?m)^[ -]*{name}: *['\"]?(\w+)", read_start(beside))
+        return values[0] if len(values) == 1 else None
 
     def lacks(self, what: str, example: str) -> InputError:
         return InputError(
@@ -87,11 +95,15 @@ class VariantFile:
             f"{examples(self.table.names, 14)}. If one of them is that, name it with --columns {example}."
         )
 
+    def require_variants(self) -> None:
+        if not self.names_variants:
+            raise self.lacks("a variant's ID or position", "id=NAME or --columns chrom=NAME,pos=NAME")
+
     def require_effect_allele(self) -> None:
         if self.allele_column is None:
             raise self.lacks("the effect allele", "allele=NAME")
         if self.layout.doubt:
-            raise InputError(f"{self.path} cannot be read yet: {self.layout.doubt}")
+            raise InputError(f"{self.path} {self.layout.doubt}")
 
     def chunks(
         self, roles: Collection[str], more: Sequence[str] = (), tests: str = ADDITIVE_TESTS

@@ -10,7 +10,14 @@ import polars as pl
 from genorisk.errors import InputError, examples
 from genorisk.formats.gwas.layouts import EFFECTS
 from genorisk.formats.gwas.statistics import effects, refuse_ratios_named_as_effects
-from genorisk.formats.gwas.variant_file import VariantFile, effect_allele_frequency, names_one_allele, repeated_rows
+from genorisk.formats.gwas.variant_file import (
+    VariantFile,
+    effect_allele_frequency,
+    name_of,
+    names_one_allele,
+    repeated_rows,
+)
+from genorisk.formats.tables.archives import tables_in
 from genorisk.formats.tables.roles import Roles
 from genorisk.genotypes.alleles import NO_ID
 from genorisk.ledger import Ledger
@@ -19,20 +26,24 @@ from genorisk.model import BY_COPIES, VARIANT_KEY, Score
 _MODES = ["dominant", "recessive"]
 _COMPOSITE = ("haplotype", "diplotype", "interaction")
 _ROLES = (*EFFECTS, *BY_COPIES, *_MODES, *_COMPOSITE, "raw_weight", "frequency", "alt_frequency", "mean_copies")
-_STATISTICS = ("error", "z", "chi_square", "p", "log_p")
+_STATISTICS = ("error", "lower", "z", "chi_square", "p", "log_p")
 _NO_WEIGHT = re.compile(
-    r"(?i)(?<![a-z])(p|pval|pvalue|se|sd|stderr|z|zscore|n|[em]?af|fre?q|frequency|info|r2|pos|bp|cm|chr)(?![a-z0-9])"
+    r"(?i)(?<![a-z])(p|pval|pvalue|se|sd|stderr|z|zscore|n|[em]?af|fre?q|frequency|info|r2|pos|bp|cm|chr)"
+    r"(?![a-z]|[_.-]?\d)"  # P_0.05 is a score at that threshold.
 )
 _LDAK_DRAWS = re.compile(r"Sampling\d+|Jackknife.*")
 _TO_DERIVE = "`genorisk derive` or `genorisk train --gwas`"
 
 
 def read_scores(path: Path, ledger: Ledger, columns: Sequence[str] | None = None) -> list[Score]:
-    """One score, or one for each of several columns of weights. `columns` are the user's namings."""
-    file = VariantFile.open(path, columns)
+    """A score for each column of weights, in each table of a ZIP. `columns` are the user's namings."""
+    return [score for table in tables_in(path) for score in _scores_of(VariantFile.open(table, columns, path), ledger)]
+
+
+def _scores_of(file: VariantFile, ledger: Ledger) -> list[Score]:
     several = _weight_columns(file)
     stated = file.stated()
-    name = stated.get("pgs id") or re.sub(r"^(PGS\d+)_hmPOS_GRCh3[78]$", r"\1", file.name)
+    name = stated.get("pgs id") or re.sub(r"^(PGS\d+)_hmPOS_GRCh3[78]$", r"\1", name_of(file.path))
     parts = [_rows(variants, cells, several, file) for variants, cells in file.chunks(_ROLES, several)]
     if not parts:
         raise _no_score(file)
@@ -48,7 +59,7 @@ def read_scores(path: Path, ledger: Ledger, columns: Sequence[str] | None = None
         tables = {name: _score_table(rows, "weight")}
     scores = [Score(key, table, file.build()) for key, table in tables.items()]
     for score in scores:
-        _note_unusable(score, path, ledger)
+        _note_unusable(score, file.path, ledger)
     _describe(file, ledger)
     return scores
 
@@ -173,7 +184,7 @@ def _checked_weights(rows: pl.DataFrame, stated: dict[str, str], file: VariantFi
         ledger.note(f"The weights of {name} are the logarithms of its {file.layout.columns['ratio']}.")
     elif stated.get("weight type", "").upper() in ("OR", "HR") and (rows["weight"] > 0).all():
         ledger.caution(f"{name} calls its weights ratios. They were summed as they are, not as logarithms.")
-    elif _holds_results(file):
+    elif _holds_results(file) and file.layout.has("beta"):
         refuse_ratios_named_as_effects(rows["weight"], file, "beta")
     # Early versions of LDpred wrote the weights of nt2, beside the GWAS's effects of nt1.
     if "raw_weight" in rows and "allele" not in file.layout.named and (rows["weight"] * rows["raw_weight"]).sum() < 0:

@@ -65,7 +65,7 @@ class LongTable:
         """Those columns of each run of rows. Empty cells may be null."""
         wanted = [name for name in dict.fromkeys(self.names) if name in columns]
         if self.whole:
-            yield replace(self.whole, cells=self.whole.cells.select(wanted))
+            yield replace(self.whole, cells=self.whole.cells[wanted])
             return
         if repeated := [name for name in wanted if self.names.count(name) > 1]:
             raise InputError(f"{self.path} has two columns named {repeated[0]!r}. Rename or remove one.")
@@ -107,15 +107,13 @@ class LongTable:
             raise InputError(f"{self.path} is not a table. Look for a quotation mark that is never closed.") from None
         cells.columns = wanted
         if quoted or (self.delimiter != " " and b" " in text):
-            cells = cells.select(pl.all().str.strip_chars(' "'))
+            cells = cells.select(pl.all().str.strip_chars(' "').replace("", None))
         n_lines = len(cells)
         lines = pl.int_range(first_line, first_line + n_lines, dtype=pl.Int64, eager=True)
         ragged = self._ragged(text, n_lines, unfinished)
-        # Results that were joined from one file for each chromosome repeat their header.
-        first = pl.col(wanted[0])
-        no_row = pl.all_horizontal(pl.all().is_null()) | first.is_in([wanted[0], f"#{wanted[0]}"])
-        if not self.has_header:
-            no_row = pl.all_horizontal(pl.all().is_null())
+        no_row = pl.all_horizontal(pl.all().is_null())
+        if self.has_header:  # Results that were joined from one file for each chromosome repeat it.
+            no_row |= pl.first() == wanted[0]
         if b"#" in text:
             no_row |= _comments(text, n_lines)
         kept = ~cells.select(no_row.fill_null(False)).to_series()

@@ -44,7 +44,8 @@ class Roles:
     def raw(self, role: str) -> pl.Series:
         if role not in self.found:
             return pl.Series(dtype=pl.String).clear(len(self))
-        return self.table.cells[self.found[role]]
+        name = self.found[role]
+        return self.table.cells[name].alias(name.lstrip("^"))  # Polars would take ^name$ for a pattern.
 
     def text(self, role: str) -> pl.Series:
         text = self.raw(role)

@@ -5,8 +5,9 @@ import sys
 
 import numpy as np
 import polars as pl
-from harness import WORK, measure, row
 from isal import igzip
+
+from harness import WORK, measure, row
 
 ROWS = int(os.environ.get("GENORISK_BENCHMARK_ROWS", 20_000_000))
 _READ = """

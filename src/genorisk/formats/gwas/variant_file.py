@@ -260,5 +260,5 @@ def repeated_rows(variants: pl.DataFrame, more: Sequence[str] = ()) -> pl.DataFr
     rough_keys = variants.select(rough ^ pl.col("chrom").hash()).to_series()
     ordered = rough_keys.sort()
     shared = ordered[1:].filter(ordered[1:] == ordered[:-1])
-    suspects = variants.with_row_index("row").filter(rough_keys.is_in(shared.implode()) if len(shared) else False)
-    return suspects.with_columns(key).filter(pl.col("variant").is_duplicated())
+    rows = rough_keys.is_in(shared.implode()).arg_true()
+    return variants[rows].with_columns(key, row=rows).filter(pl.col("variant").is_duplicated())

@@ -1,4 +1,4 @@
-"""The association scan that is reported: logistic regression of status on each variant and the covariates."""
+"""The association scan that is reported: a regression of the outcome on each variant and the covariates."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -10,21 +10,21 @@ from genorisk.cohort import Cohort
 from genorisk.cohort.exact_tests import PASSED
 from genorisk.cohort.variant_qc import VariantFilter, count_reasons
 from genorisk.genotypes import Block, allele_frequency
-from genorisk.genotypes.levels import MISSING, PER_ALLELE
 from genorisk.options.cohort import Quality
-from genorisk.regression import fit_logistic
-from genorisk.selection import wald_kernel
-from genorisk.selection.null_model import NullModel
+from genorisk.outcomes import Binary
+from genorisk.selection.scans import Scan, scan_of
+from genorisk.selection.scans.tails import doubtful, tail_log_p
 
 _MEDIAN_CHI_SQUARE = 0.454936423119572
 
 
 @dataclass(frozen=True)
 class Association:
-    """table: the variants that pass QC, with `frequency`, `n`, `beta`, `error`, `log_p` (−log10) and `firth`."""
+    """table: the variants that pass QC, with the columns of `regress_each`. regression: the `name` of the scan."""
 
     table: pl.DataFrame
     dropped: dict[str, int]
+    regression: str
     separated: bool
 
     @property
@@ -37,51 +37,42 @@ class Association:
 def associate(
     cohort: Cohort, people: np.ndarray, design: np.ndarray, components: np.ndarray, options: Quality
 ) -> Association:
-    """People with a missing call are left out of that variant's regression, as in PLINK."""
-    from scipy.special import log_ndtr
-
-    rows, everyone = np.flatnonzero(cohort.eligible), np.ones(len(people), bool)
-    status = cohort.status[people].astype(np.float32)
-    null = NullModel.of(design, status, everyone)
-    qc = VariantFilter(cohort, people, everyone[None], components, options)
-    test = partial(_test, qc, null, people, design, status)
-    parts = list(
-        cohort.genotypes.spread_blocks(test, rows, "Testing variants", cohort.genotypes.calls.block_size(1024))
-    )
-    reasons, results = (np.concatenate(part) for part in zip(*parts, strict=True))
-    frequency, n, beta, error, firth = results.T
-    log_p = -(log_ndtr(-np.abs(beta / error)) + np.log(2)) / np.log(10)
-    table = cohort.genotypes.variants[rows[reasons == PASSED]].with_columns(
-        frequency=frequency, n=n.astype(int), beta=beta, error=error, log_p=np.abs(log_p), firth=firth > 0
-    )
-    return Association(table.fill_nan(None), count_reasons(reasons), null.fit.separated)
+    rows, scan = np.flatnonzero(cohort.eligible), scan_of(Binary(cohort.status[people].astype(float)), design)
+    qc = VariantFilter(cohort, people, np.ones((1, len(people)), bool), components, options)
+    size = cohort.genotypes.calls.block_size(1024)
+    parts = list(cohort.genotypes.spread_blocks(partial(_test_block, qc, scan, people), rows, "Testing variants", size))
+    reasons = np.concatenate([reasons for reasons, _ in parts])
+    columns = {name: np.concatenate([results[name] for _, results in parts]) for name in parts[0][1]}
+    table = cohort.genotypes.variants[rows[reasons == PASSED]].with_columns(**columns)
+    return Association(table.fill_nan(None), count_reasons(reasons), scan.name, scan.separated)
 
 
-def _test(
-    qc: VariantFilter,
-    null: NullModel,
-    people: np.ndarray,
-    design: np.ndarray,
-    status: np.ndarray,
-    block: Block,
-    rows: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+def regress_each(scan: Scan, levels: np.ndarray, counts: np.ndarray) -> dict[str, np.ndarray]:
+    """Columns of results for the variants with these `levels` and genotype `counts` (variants, 4).
+
+    `log_p` is −log10 p: Wald's, unless `saddlepoint` is set.
+    """
+    frequency, n_called = allele_frequency(counts), counts[:, :3].sum(axis=1, dtype=int)
+    estimates = scan.estimate(levels, frequency)
+    z = estimates.beta / estimates.error
+    tail, in_doubt = np.full(len(z), np.nan), doubtful(z, counts, scan.residual)
+    tail[in_doubt] = tail_log_p(scan, levels[in_doubt], frequency[in_doubt])
+    return {
+        "frequency": frequency,
+        "n": n_called,
+        "beta": estimates.beta,
+        "error": estimates.error,
+        "log_p": np.where(np.isnan(tail), scan.wald_log_p(z, n_called), tail),
+        "firth": estimates.firth,
+        "saddlepoint": ~np.isnan(tail),
+    }
+
+
+def _test_block(
+    qc: VariantFilter, scan: Scan, people: np.ndarray, block: Block, rows: np.ndarray
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Each variant's QC, and the results of those that pass."""
     counts, diploid = qc.count(block, rows)
     reasons = qc.reasons(block, rows, counts, diploid)[:, 0]
     passed = np.flatnonzero(reasons == PASSED)
-    counts = counts[passed, 0].sum(axis=1)
-    frequency, levels = allele_frequency(counts), block.take_variants(passed).levels(people)
-    estimates = np.empty((len(passed), 2))
-    centres, log_odds = (2 * PER_ALLELE * frequency).astype(np.float32), null.log_odds.astype(np.float32)
-    wald_kernel.fit_each(levels, centres, status, log_odds, null.basis, null.ridge, null.pull, estimates)
-    firth = np.isnan(estimates[:, 0])
-    for variant in np.flatnonzero(firth):
-        estimates[variant] = _firth(levels[variant], design, status)
-    return reasons, np.c_[frequency, len(people) - counts[:, 3], estimates, firth]
-
-
-def _firth(levels: np.ndarray, design: np.ndarray, status: np.ndarray) -> tuple[float, float]:
-    """NaN for a variant that the covariates determine."""
-    called = levels != MISSING
-    fit = fit_logistic(np.c_[design[called], levels[called] / PER_ALLELE], status[called], firth=True)
-    return (fit.weights[-1], fit.errors[-1]) if fit.used[-1] else (np.nan, np.nan)
+    return reasons, regress_each(scan, block.take_variants(passed).levels(people), counts[passed, 0].sum(axis=1))

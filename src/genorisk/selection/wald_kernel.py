@@ -3,34 +3,14 @@
 import numpy as np
 
 from genorisk.genotypes.levels import MISSING, PER_ALLELE, centred
-from genorisk.runtime.jit import Scalar, expit32, kernel, step
+from genorisk.outcomes.kernels import expit32
+from genorisk.runtime.jit import kernel
+from genorisk.selection.algebra import dot, events_at_one_end, solve
 
 _MOST_STEPS = 25
 _CLOSE = 0.03  # In standard errors. The error left after a step this small is about its square.
-
-
-@step
-def _dot(a: np.ndarray, b: np.ndarray) -> Scalar:
-    total = np.float32(0)
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@step
-def _solve(matrix: np.ndarray, vector: np.ndarray) -> None:
-    """Overwrite `vector` with the solution, from the lower triangle. The last pivot stays in `matrix`."""
-    size = len(vector)
-    for j in range(size):
-        for i in range(size - 1, j, -1):
-            factor = matrix[i, j] / matrix[j, j]
-            vector[i] -= factor * vector[j]
-            for c in range(j + 1, i + 1):
-                matrix[i, c] -= factor * matrix[c, j]
-    for j in range(size - 1, -1, -1):
-        for i in range(j + 1, size):
-            vector[j] -= matrix[i, j] * vector[i]
-        vector[j] /= matrix[j, j]
+_MOST_FIRTH_STEPS = 60
+_FIRTH_CLOSE = 2e-3  # In standard errors. Those steps ignore the penalty's curvature, and so close in more slowly.
 
 
 @kernel
@@ -60,9 +40,11 @@ def fit_each(
         for i in range(n):
             x[i] = centred(levels[v, i], centres[v]) * np.float32(1 / PER_ALLELE)
             called[i] = levels[v, i] != MISSING
-        share_called = _dot(called, called) / n
+        share_called = dot(called, called) / n
         weights[:] = 0
         out[v, :] = np.nan
+        if events_at_one_end(levels[v], status):
+            continue
         thorough = share_called < 0.9
         for iteration in range(_MOST_STEPS):
             if iteration:
@@ -96,8 +78,8 @@ def fit_each(
                     for i in range(n):
                         variance[i] = called[i] * fitted[i] * (np.float32(1) - fitted[i]) * basis[c, i]
                     for d in range(c + 1):
-                        information[c, d] = _dot(variance, basis[d]) + ridge[c, d]
-            _solve(information, change)
+                        information[c, d] = dot(variance, basis[d]) + ridge[c, d]
+            solve(information, change)
             pivot = information[k, k]
             if not pivot > 1e-4 * curvature:
                 break
@@ -114,3 +96,75 @@ def fit_each(
             if abs(weights[k]) > 10:
                 break
             thorough = thorough or doubt >= 1e-3 or iteration >= 3
+
+
+@kernel
+def fit_rest_by_firth(
+    levels: np.ndarray,
+    centres: np.ndarray,
+    status: np.ndarray,
+    null_log_odds: np.ndarray,
+    basis: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Firth's regression for the variants that are NaN in `out`. They stay so if it fails.
+
+    Each step makes the columns orthonormal under the current weights. A person's leverage is then their weight times
+    their sum of squares, and the Newton step along a column is its slope.
+    """
+    k, n = basis.shape
+    columns, called, log_odds = np.empty((k + 1, n), np.float32), np.empty(n, np.float32), np.empty(n, np.float32)
+    fitted, variance, work = np.empty(n, np.float32), np.empty(n, np.float32), np.empty(n, np.float32)
+    slopes = np.empty(k + 1, np.float32)
+    for v in range(len(levels)):
+        if not np.isnan(out[v, 0]):
+            continue
+        for i in range(n):
+            columns[k, i] = centred(levels[v, i], centres[v]) * np.float32(1 / PER_ALLELE)
+            called[i], log_odds[i] = levels[v, i] != MISSING, null_log_odds[i]
+        for c in range(k):
+            for i in range(n):
+                columns[c, i] = basis[c, i]
+        effect, copies_per_unit, independent = 0.0, 1.0, True
+        for _ in range(_MOST_FIRTH_STEPS):
+            for i in range(n):
+                fitted[i] = expit32(log_odds[i])
+                variance[i] = called[i] * fitted[i] * (np.float32(1) - fitted[i])
+            for c in range(k + 1):
+                for i in range(n):
+                    work[i] = variance[i] * columns[c, i]
+                before = squares = dot(work, columns[c])
+                for d in range(c):
+                    slopes[d] = dot(work, columns[d])
+                    squares -= slopes[d] * slopes[d]
+                independent = independent and squares > 1e-3 * before
+                for d in range(c):
+                    slope = slopes[d]
+                    for i in range(n):
+                        columns[c, i] -= slope * columns[d, i]
+                scale = np.float32(1) / np.sqrt(squares)
+                for i in range(n):
+                    columns[c, i] *= scale
+            if not independent:
+                break
+            copies_per_unit *= scale
+            work[:] = 0
+            for c in range(k + 1):
+                for i in range(n):
+                    work[i] += columns[c, i] * columns[c, i]
+            for i in range(n):
+                penalty = variance[i] * work[i] * (np.float32(0.5) - fitted[i])
+                work[i] = called[i] * (status[i] - fitted[i]) + penalty
+            longest = np.float32(0)
+            for c in range(k + 1):
+                slopes[c] = dot(work, columns[c])
+                longest = max(longest, abs(slopes[c]))
+            share = np.float32(2 / max(2.0, abs(slopes[k]) * copies_per_unit, longest))
+            effect += share * slopes[k] * copies_per_unit
+            if longest < _FIRTH_CLOSE:
+                out[v, 0], out[v, 1] = effect, copies_per_unit
+                break
+            for c in range(k + 1):
+                slope = share * slopes[c]
+                for i in range(n):
+                    log_odds[i] += slope * columns[c, i]

@@ -13,7 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from genorisk.genotypes.levels import MISSING, PER_ALLELE
+from genorisk.genotypes import allele_frequency
+from genorisk.genotypes.levels import MISSING, PER_ALLELE, deviations
 from genorisk.outcomes import Binary, Outcome, Quantitative, Survival
 from genorisk.runtime import parallel
 from genorisk.selection.association import regress_each
@@ -25,6 +26,7 @@ LEVELS = (1e-4, 1e-5, 1e-6)
 RARE, COMMON = (0.01, 0.03), (0.03, 0.5)
 GENOTYPES = 5000  # Simulated once. Each round gives them to other people, whose outcome is drawn afresh.
 MISSING_RATE = 0.005
+WORTH_FITTING = 2.7  # A score under this many SD is far from any of the levels, and is passed over to save time.
 
 
 def status(cases: int) -> Callable[[np.random.Generator, np.ndarray], Outcome]:
@@ -77,12 +79,16 @@ def level_ratios(design: Design, maf: tuple[float, float], adjusted: bool, round
     calls[random.random(calls.shape, np.float32) < MISSING_RATE] = 3
     counts = np.stack([(calls == call).sum(axis=1) for call in range(4)], axis=1)
     levels = np.array([0, PER_ALLELE, 2 * PER_ALLELE, MISSING], np.uint8)[calls]
+    standardised = deviations(levels, allele_frequency(counts))
+    standardised /= np.linalg.norm(standardised, axis=1, keepdims=True)
 
     def one_round(seed: int) -> np.ndarray:
         random = np.random.default_rng([2, seed])
         covariates = np.c_[ancestry, random.normal(size=(n, 3))][:, : 4 * adjusted]
         outcome = design.outcome(random, covariates @ np.array([0.7, 0.7, 0.3, 0])[: 4 * adjusted])
-        results = regress_each(scan_of(outcome, np.c_[np.ones(n), covariates]), levels, counts)
+        scan = scan_of(outcome, np.c_[np.ones(n), covariates])
+        leading = np.abs(standardised @ scan.residual.astype(np.float32)) > WORTH_FITTING * scan.residual.std()
+        results = regress_each(scan, levels[leading], counts[leading])
         return (results["log_p"][:, None] > -np.log10(LEVELS)).sum(axis=0)
 
     found = sum(parallel.imap(one_round, range(rounds)))

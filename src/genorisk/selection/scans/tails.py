@@ -10,7 +10,7 @@ import numpy as np
 from genorisk.genotypes import allele_frequency
 from genorisk.selection.scans.scan import Scan
 
-_TAIL_Z = 1.5  # Beyond this a Wald statistic may understate a score's of 2.
+_TAIL_Z = 2.0
 _FARTHEST_Z = 6.0  # Where the normal approximation still holds here, significance is in no doubt further out.
 _TOLERATED_ERROR = 0.05  # In the logarithm of a p-value.
 _VARIANTS_AT_ONCE = 32

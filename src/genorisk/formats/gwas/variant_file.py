@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError, examples
@@ -31,6 +32,7 @@ _PLACE_IN_ID = (
 # A covariate's row carries the covariate's name instead.
 ADDITIVE_TESTS = r"^(ADD(-WGR.*|-CONDTL)?|ALLELIC|(?i:additive|firth|logistic|linear|cox|wald|score))$"
 GENETIC_TESTS = ADDITIVE_TESTS + r"|^(DOM|REC|HET|HOM|TREND|GENO|GENO_2DF)$"
+_SLICE = 1 << 20  # Rows. An operation on a whole table may copy it.
 _SUFFIXES = r"(\.(txt|tsv|csv|xlsx|vcf|score|scorefile|gz|bgz|zst|zip))+$"
 
 
@@ -257,8 +259,12 @@ def repeated_rows(variants: pl.DataFrame, more: Sequence[str] = ()) -> pl.DataFr
     key = pl.struct("chrom", "pos", by_id, "allele", "other", *more).alias("variant")
     # Sorting one number for each row is far cheaper than grouping them all, and leaves few to compare.
     rough = pl.when(pl.col("pos") > 0).then(pl.col("pos").cast(pl.UInt64)).otherwise(pl.col("id").hash())
-    rough_keys = variants.select(rough ^ pl.col("chrom").hash()).to_series()
-    ordered = rough_keys.sort()
-    shared = ordered[1:].filter(ordered[1:] == ordered[:-1])
-    rows = rough_keys.is_in(shared.implode()).arg_true()
-    return variants[rows].with_columns(key, row=rows).filter(pl.col("variant").is_duplicated())
+    parts = {start: variants.slice(start, _SLICE) for start in range(0, max(len(variants), 1), _SLICE)}
+    rough_keys = {start: part.select(rough ^ pl.col("chrom").hash()).to_series() for start, part in parts.items()}
+    ordered = np.concatenate([keys.to_numpy() for keys in rough_keys.values()])
+    ordered.sort()
+    shared = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]]).implode()
+    suspects = pl.concat(
+        part.with_row_index("row", start).filter(rough_keys[start].is_in(shared)) for start, part in parts.items()
+    )
+    return suspects.with_columns(key).filter(pl.col("variant").is_duplicated())

@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from genorisk.genotypes.levels import deviations
 from genorisk.outcomes import Survival, fit_regression
 from genorisk.selection.scans import cox_kernel, saddlepoint
 from genorisk.selection.scans.cox_kernel import FollowUp
-from genorisk.selection.scans.scan import Estimates, Scan, adjusted_copies, centres_of
+from genorisk.selection.scans.scan import Estimates, Scan, adjusted, centres_of
 
 _MOST_STEPS = 30
 
@@ -74,7 +75,7 @@ class CoxScan(Scan):
 
     def saddlepoint_log_p(self, levels: np.ndarray, frequency: np.ndarray) -> np.ndarray:
         """Each event falls on one of the people then at risk, with the chances that their covariates give."""
-        copies = adjusted_copies(levels, frequency, self.weighted_basis, self.expected)
+        copies = adjusted(deviations(levels, frequency), levels, self.weighted_basis, self.expected)
         tails = saddlepoint.new_tails(len(levels))
         cox_kernel.score_tails(levels, copies, self.follow_up, self.linear, tails)
         return saddlepoint.two_sided_log_p(tails)

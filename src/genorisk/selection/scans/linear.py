@@ -12,7 +12,7 @@ from genorisk.regression import independent_columns
 from genorisk.runtime.jit import kernel
 from genorisk.selection.algebra import dot, solve
 from genorisk.selection.scans import saddlepoint
-from genorisk.selection.scans.scan import Estimates, Scan, adjusted_copies, centres_of, normal_log_p
+from genorisk.selection.scans.scan import Estimates, Scan, adjusted, centres_of, normal_log_p
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +51,11 @@ class LinearScan(Scan):
 
         The observed score enters by its partial correlation, which allows for the covariates.
         """
-        called = levels != MISSING
-        n_called = called.sum(axis=1)
-        residuals = self.residual * called
-        residuals -= (residuals.sum(axis=1) / n_called).astype(float32)[:, None] * called
-        copies = adjusted_copies(levels, frequency, self.basis, 1.0)
+        n_called, raw = (levels != MISSING).sum(axis=1), deviations(levels, frequency)
+        copies, residuals = (adjusted(values, levels, self.basis, 1.0) for values in (raw, self.residual))
         # People hold two alleles, but one on a male's X, or in effect among the inbred: the variance tells.
         allele_variance = frequency * (1 - frequency)
-        trials = (4 * allele_variance * n_called / _sum_of_squares(deviations(levels, frequency))).clip(1, 2)
+        trials = (4 * allele_variance * n_called / _sum_of_squares(raw)).clip(1, 2)
         scale = np.sqrt(trials * allele_variance * (n_called - len(self.basis)) / _sum_of_squares(copies))
         # Counting the rarer allele keeps chances near 0, where single precision is finest. Two tails hide the sign.
         scores = (copies * residuals).sum(axis=1, dtype=float) * scale * np.where(frequency > 0.5, -1, 1)

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from genorisk.genotypes.levels import MISSING, PER_ALLELE
+from genorisk.genotypes.levels import MISSING, PER_ALLELE, deviations
 from genorisk.outcomes import Binary, fit_regression
 from genorisk.selection import wald_kernel
 from genorisk.selection.null_model import NullModel
 from genorisk.selection.scans import saddlepoint
-from genorisk.selection.scans.scan import Estimates, Scan, adjusted_copies, centres_of
+from genorisk.selection.scans.scan import Estimates, Scan, adjusted, centres_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class LogisticScan(Scan):
 
     def saddlepoint_log_p(self, levels: np.ndarray, frequency: np.ndarray) -> np.ndarray:
         """Each person is a case with the chance that their covariates give, and the number of cases is fixed."""
-        copies = adjusted_copies(levels, frequency, self.basis, self.null.variance)
+        copies = adjusted(deviations(levels, frequency), levels, self.basis, self.null.variance)
         cases = np.flatnonzero(self.status)
         totals, scores = (levels[:, cases] != MISSING).sum(axis=1, dtype=float), copies[:, cases].sum(1, dtype=float)
         tails = saddlepoint.new_tails(len(levels))

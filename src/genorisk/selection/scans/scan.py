@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from genorisk.genotypes.levels import MISSING, PER_ALLELE, deviations
+from genorisk.genotypes.levels import MISSING, PER_ALLELE
 
 _MOST_PROJECTIONS = 30
 
@@ -60,20 +60,18 @@ def centres_of(frequency: np.ndarray) -> np.ndarray:
     return (2 * PER_ALLELE * frequency).astype(np.float32)
 
 
-def adjusted_copies(
-    levels: np.ndarray, frequency: np.ndarray, basis: np.ndarray, weights: np.ndarray | float
-) -> np.ndarray:
-    """float32 copies less their regression on the covariates among the called, and 0 for a missing call.
+def adjusted(values: np.ndarray, levels: np.ndarray, basis: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
+    """float32 (variants, people): `values` less their regression on the covariates among the called, and 0 elsewhere.
 
     `basis` is orthonormal under `weights` among everyone. So each projection leaves only about the missing share of
     what the one before left, and no system need be solved for each variant.
     """
-    copies, called = deviations(levels, frequency), levels != MISSING
-    weighted = (basis * weights).astype(np.float32)
-    size = np.sqrt((copies * copies) @ np.broadcast_to(weights, levels.shape[1]).astype(np.float32))
+    called, weighted = levels != MISSING, (basis * weights).astype(np.float32)
+    values = values * called
+    size = np.sqrt((values * values) @ np.broadcast_to(weights, levels.shape[1]).astype(np.float32))
     for _ in range(_MOST_PROJECTIONS):
-        along = copies @ weighted.T
+        along = values @ weighted.T
         if (np.abs(along).max(axis=1, initial=0) <= 1e-4 * size).all():
             break
-        copies -= (along @ basis) * called
-    return copies
+        values -= (along @ basis) * called
+    return values

@@ -18,6 +18,7 @@ from genorisk.formats.scores.score_files import read_scores
 from genorisk.formats.tables import chunks
 from genorisk.ledger import Ledger
 from genorisk.options.columns import namings
+from genorisk.options.held import Held
 
 OR, P = math.exp(0.2), 2 * ndtr(-4)
 LOG_P = -math.log10(P)
@@ -310,6 +311,12 @@ def test_ids_say_which_allele_is_ref_only_if_nothing_else_explains_their_order(s
 
     assert is_ref("C:CT CT", "G:A G") == [False, True]
     assert is_ref("C:CT CT", "A:G A") is None and is_ref("C:CT C", "G:A G") is None
+
+
+def test_a_scores_own_table_reads_back_as_it_is(saved):
+    (score,) = read_scores(saved("chr pos ref alt EA weight\n1 9 C CT C 1\n1 20 A G G 2"), Ledger())
+    assert score.variants["allele_is_ref"].to_list() == [True, False]
+    assert read_scores(Held.of(score.variants), Ledger())[0].variants.equals(score.variants)
 
 
 def test_every_table_of_a_zip_is_read(tmp_path):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import genorisk
 from genorisk import InputError
-from genorisk.formats.tables import reader as tables
+from genorisk.formats.tables import chunks
 
 from support import FROZEN, PLAIN, Plink, fixed_weights, read_tsv, reference_case, write_score, write_vcf
 
@@ -60,7 +60,7 @@ FORMS = {
 @pytest.mark.parametrize("long", [False, True])
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_a_score(predict, form, long, monkeypatch):
-    monkeypatch.setattr(tables, "_LONG", 0 if long else 10**9)
+    monkeypatch.setattr(chunks, "_CHUNK_BYTES", 10 if long else 10**6)
     result = predict(FORMS[form])
     assert sums(result) == EXPECTED
     assert result.scores.columns == ["FID", "IID", "score", "percentile", "study_probability", "coverage"]
@@ -70,7 +70,7 @@ def test_every_form_of_a_score(predict, form, long, monkeypatch):
 @pytest.mark.parametrize("long", [False, True])
 @pytest.mark.parametrize("between", [" ", "   ", ",", ";"])
 def test_other_delimiters(tmp_path, monkeypatch, between, long):
-    monkeypatch.setattr(tables, "_LONG", 0 if long else 10**9)
+    monkeypatch.setattr(chunks, "_CHUNK_BYTES", 10 if long else 10**6)
     text = "".join(line.replace(" ", between) + "\r\n" for line in ["#a=b", HEAD, *ROWS, ""])
     (tmp_path / "s.gz").write_bytes(gzip.compress(text.encode()))
     assert sums(genorisk.predict(tmp_path / "s.gz", write_vcf(tmp_path / "t.vcf", "abc", RECORDS))) == EXPECTED

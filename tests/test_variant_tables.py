@@ -39,7 +39,7 @@ def saved(path, text):
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_summary_statistics_and_maps_read_alike_in_every_form(tmp_path, form):
     leading = read_leading(saved(tmp_path / "s.txt", SAVED_AS[form](STATISTICS)), 2)
-    assert leading.rows() == [("MT", 200, "rs2", "C", "T"), ("1", 400, "rs4", "G", "A")]
+    assert leading.drop("allele_is_ref").rows() == [("MT", 200, "rs2", "C", "T"), ("1", 400, "rs4", "G", "A")]
     sites = pl.DataFrame({"chrom": "1", "pos": [1000, 2000]})
     places = centimorgans([saved(tmp_path / "m.txt", SAVED_AS[form](MAP))], sites, Ledger())
     np.testing.assert_allclose(places, [0.25, 1])

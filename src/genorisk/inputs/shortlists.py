@@ -58,7 +58,7 @@ def _reported(cohort: Cohort, catalog: Catalog, what: str) -> np.ndarray:
     reported = catalog.variants()
     if nameless := catalog.rows["snps"].str.strip_chars().is_in(["", "NR"]).sum():
         cohort.ledger.note(f"Rows that name no SNP, or are cut short, were left out of the {what}: {nameless:,}.")
-    placement = match_variants(reported.select(VARIANT_KEY), cohort.genotypes.variants).placement
+    placement = match_variants(reported.select(VARIANT_KEY), cohort.genotypes.identities).placement
     found = reported["snp"].gather(placement.source).n_unique()
     return _checked(
         cohort, placement.rows, f"{found:,} of {reported['snp'].n_unique():,} {what} are in the genotypes.", reported
@@ -71,7 +71,7 @@ def _listed(cohort: Cohort, path: Path, options: Shortlists) -> np.ndarray:
     if leading is None:
         rows = np.flatnonzero(read_variant_list(path, cohort.genotypes.variants))
         return _checked(cohort, rows, f"{len(rows):,} variants listed in {path.name} are in the genotypes.", None)
-    placement = match_variants(leading, cohort.genotypes.variants).placement
+    placement = match_variants(leading, cohort.genotypes.identities).placement
     rows = placement.rows[np.argsort(placement.source, kind="stable")]
     rows = rows[cohort.eligible[rows]][: options.candidates_top]
     return _checked(

@@ -45,6 +45,7 @@ _USUAL = _words(
     alt_frequency="afalt altfreq altaf",
     info="info imputationinfo machr2 rsq impinfo infoscore",
     test="test",
+    which_is_ref="alleleisref",
     provisional="provisionalref",
     harmonised_id="hmrsid",
     inferred_other="hminferotherallele",

@@ -56,7 +56,7 @@ def read_gwas(
     fraction = rows["case_fraction"].median()
     return Gwas(
         name=name_of(path),
-        variants=rows.select(*VARIANT_KEY, "z", *OPTIONAL_COLUMNS),
+        variants=pl.DataFrame([rows[name] for name in (*VARIANT_KEY, "z", *OPTIONAL_COLUMNS)]),
         build=file.build(),
         rows_read=len(rows) + dropped.total(),
         dropped=dict(dropped),
@@ -83,7 +83,7 @@ def read_leading(path: Path, most: int, columns: Sequence[str] | None = None) ->
             leading = rows.sort("strength", descending=True, maintain_order=True).head(most)
     if leading is None or not len(leading):
         raise InputError(f"{path} has no p-values. Give summary statistics, or a list of variant IDs alone.")
-    return leading.select(VARIANT_KEY)
+    return leading.select(*VARIANT_KEY, "allele_is_ref")
 
 
 def _usable_rows(file: VariantFile, panel: "_Panel | None", ledger: Ledger) -> list[pl.DataFrame]:

@@ -32,6 +32,7 @@ _PLACE_IN_ID = (
 # A covariate's row carries the covariate's name instead.
 ADDITIVE_TESTS = r"^(ADD(-WGR.*|-CONDTL)?|ALLELIC|(?i:additive|firth|logistic|linear|cox|wald|score))$"
 GENETIC_TESTS = ADDITIVE_TESTS + r"|^(DOM|REC|HET|HOM|TREND|GENO|GENO_2DF)$"
+_IS_REF = {"ea": True, "oa": False, "true": True, "false": False}  # GWAS-SSF's words, and our own.
 _SLICE = 1 << 20  # Rows. An operation on a whole table may copy it.
 _SUFFIXES = r"(\.(txt|tsv|csv|xlsx|vcf|score|scorefile|gz|bgz|zst|zip))+$"
 
@@ -166,7 +167,7 @@ class VariantFile:
             inferred = cells.text("inferred_other")
             other = other.fill_null(inferred.set(inferred.str.contains("/", literal=True).fill_null(False), None))
         if "which_is_ref" in cells.found:
-            is_ref = cells.text("which_is_ref").replace_strict({"EA": True, "OA": False}, default=None)
+            is_ref = cells.text("which_is_ref").str.to_lowercase().replace_strict(_IS_REF, default=None)
         if "ref" in cells.found:
             ref, alt = cells.text("ref"), cells.text("alt")
             allele = allele if "allele" in cells.found else alt

@@ -28,8 +28,6 @@ _BATCH_ROWS = 10_000  # Held as Python's strings, which are four times the size 
 _SAMPLE_TYPES = re.compile(r"0+[DPBC]*")  # The second header line of a BGEN .sample file.
 _SPARE_COLUMNS = 30  # Kept besides the requested ones, in case they hold the IDs.
 _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
-_LONG = 1 << 20
-_COMMENTS = re.compile(rb"(?:\xef\xbb\xbf)?(?:#(?!(?i:ID|CHR|CHROM|POS|SNP)\s).*\n|\r?\n)*(.*)")
 
 Row = tuple[int, list[str]]
 
@@ -83,39 +81,6 @@ def read_table(path: Path, requested: Sequence[str] = ()) -> Table:
         return _assemble(path, delimiter, head[-at][1] if named else None, body, wanted)
     except csv.Error as error:
         raise InputError(f"{path} is not a table ({error}). Look for a quotation mark that is never closed.") from None
-
-
-def read_long_table(path: Path, requested: Sequence[str], only_requested: bool = False) -> Table:
-    """`read_table`, but in seconds for millions of rows that a program wrote: tabs or spaces, below any # lines.
-
-    `requested` are simplified names. One of them marks the header; without any, there is none.
-    With `only_requested`, other columns may be left out to save memory.
-    """
-    if isinstance(path, Held) or path.suffix.lower() in WORKBOOKS or len(data := read_bytes(path)) < _LONG:
-        return read_table(path, requested)
-    start = _COMMENTS.match(data)
-    assert start
-    body = data[start.start(1) :]
-    delimiter = next((mark for mark in "\t,;" if mark.encode() in start[1]), " ")
-    if delimiter == " " and any(padding in body for padding in (b"  ", b"\n ", b" \n", b" \r")):
-        body = re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", body)
-    heading = start[1].decode(errors="replace").split(delimiter) if only_requested and delimiter == "\t" else []
-    places = [place for place, name in enumerate(heading) if simplified(name) in requested]
-    try:
-        columns = places if len(places) >= 3 else None
-        cells = pl.read_csv(body, has_header=False, separator=delimiter, infer_schema=False, columns=columns)
-    except pl.exceptions.PolarsError:
-        return read_table(path, requested)
-    names = _names([name or f"column {place + 1}" for place, name in enumerate(cells.row(0))])
-    has_header = any(simplified(name) in requested for name in names)
-    # Between spaces, an absent cell could be any cell; the general reader says on which line.
-    short = delimiter == " " and cells[:, -1].null_count() > cells[:, 0].null_count()
-    if cells.width < 3 or short or (has_header and len(set(names)) < len(names)):
-        return read_table(path, requested)
-    cells.columns = names if has_header else [str(place + 1) for place in range(cells.width)]
-    cells = cells.with_row_index("", data.count(b"\n", 0, start.start(1)) + 1)[int(has_header) :]
-    cells = cells.filter(pl.any_horizontal(pl.exclude("").is_not_null()))
-    return Table(path, cells.drop("").fill_null(""), cells[""], _never(len(cells)), has_header, delimiter)
 
 
 def _never(length: int) -> pl.Series:

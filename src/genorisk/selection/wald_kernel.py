@@ -4,13 +4,27 @@ import numpy as np
 
 from genorisk.genotypes.levels import MISSING, PER_ALLELE, centred
 from genorisk.outcomes.kernels import expit32
-from genorisk.runtime.jit import kernel
+from genorisk.runtime.jit import Scalar, kernel, step
 from genorisk.selection.algebra import dot, events_at_one_end, solve
 
 _MOST_STEPS = 25
 _CLOSE = 0.03  # In standard errors. The error left after a step this small is about its square.
 _MOST_FIRTH_STEPS = 60
 _FIRTH_CLOSE = 2e-3  # In standard errors. Those steps ignore the penalty's curvature, and so close in more slowly.
+
+
+@step
+def _allowance_for_skew(x: np.ndarray, weighted: np.ndarray, fitted: np.ndarray, change: float) -> Scalar:
+    """The share of a Newton step that is exact if the curvature grows exponentially along it.
+
+    With few cases it nearly does, and this saves one step in three.
+    """
+    second = third = np.float32(0)
+    for i in range(len(x)):
+        second += x[i] * weighted[i]
+        third += x[i] * x[i] * weighted[i] * (np.float32(1) - np.float32(2) * fitted[i])
+    growth = max(change * third / second, -0.8)
+    return np.log1p(growth) / growth if abs(growth) > 1e-6 else 1.0
 
 
 @kernel
@@ -43,8 +57,6 @@ def fit_each(
         share_called = dot(called, called) / n
         weights[:] = 0
         out[v, :] = np.nan
-        if events_at_one_end(levels[v], status):
-            continue
         thorough = share_called < 0.9
         for iteration in range(_MOST_STEPS):
             if iteration:
@@ -87,10 +99,16 @@ def fit_each(
             for c in range(k):
                 length = max(length, abs(change[c]) / 3)
             damping = 2 / max(2.0, float(abs(change[k])))
+            if not iteration:
+                if abs(change[k]) > 0.4 and events_at_one_end(levels[v], status):
+                    break
+                damping = min(_allowance_for_skew(x, weighted, null_fitted, change[k]), 2 / abs(change[k]))
             for c in range(k + 1):
                 weights[c] += change[c] * damping
             doubt = (1 - pivot / curvature) * (1 - share_called + abs(weights[k]))
-            if iteration and length < _CLOSE and abs(change[k]) < 0.002 and (thorough or doubt < 1e-3):
+            # The standard error is from before this step, which must therefore barely move the log-odds.
+            settled = abs(change[k]) < 0.002 and abs(change[0] * basis[0, 0]) < 0.003
+            if iteration and length < _CLOSE and settled and (thorough or doubt < 1e-3):
                 out[v, 0], out[v, 1] = weights[k], 1 / np.sqrt(pivot)
                 break
             if abs(weights[k]) > 10:

@@ -10,7 +10,7 @@ from numpy import float32
 
 from genorisk.genotypes.levels import MISSING
 from genorisk.outcomes.kernels import expit32
-from genorisk.runtime.jit import Scalar, kernel, step
+from genorisk.runtime.jit import Scalar, exp32, kernel, step
 
 MOST_STEPS = 60
 CLOSE = 1e-3  # In the tilted score's SD.
@@ -73,14 +73,17 @@ def _move(log_odds: np.ndarray, values: np.ndarray, shift: float, tilt: float) -
 
 @step
 def _divergence(tilted: np.ndarray, null: np.ndarray, present: np.ndarray) -> Scalar:
-    """Kullback-Leibler, between the coins with these log-odds. Single precision would lose it in rounding."""
-    total = 0.0
+    """Kullback-Leibler, between the coins with these log-odds. Its terms nearly cancel, so sums are in doubles."""
+    total, product = 0.0, 1.0
     for i in range(len(null)):
         if present[i]:
-            new, old = float(tilted[i]), float(null[i])
-            new_odds, old_odds = np.exp(min(new, 300.0)), np.exp(old)
-            total += new_odds / (1 + new_odds) * (min(new, 300.0) - old) - np.log((1 + new_odds) / (1 + old_odds))
-    return max(total, 0.0)
+            new = min(tilted[i], float32(60))
+            new_odds, old_odds = np.float64(exp32(new)), np.float64(exp32(null[i]))
+            total += new_odds / (1 + new_odds) * (np.float64(new) - np.float64(null[i]))
+            product *= (1 + new_odds) / (1 + old_odds)
+        if not 1e-100 < product < 1e100:  # One logarithm serves many people.
+            total, product = total - np.log(product), 1.0
+    return max(total - np.log(product), 0.0)
 
 
 @kernel

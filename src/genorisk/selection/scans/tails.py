@@ -12,15 +12,15 @@ from genorisk.selection.scans.scan import Scan
 
 _TAIL_Z = 2.0
 _FARTHEST_Z = 6.0  # Where the normal approximation still holds here, significance is in no doubt further out.
-_TOLERATED_ERROR = 0.05  # In the logarithm of a p-value.
 _VARIANTS_AT_ONCE = 32
 
 
-def doubtful(z: np.ndarray, counts: np.ndarray, residual: np.ndarray) -> np.ndarray:
+def doubtful(z: np.ndarray, counts: np.ndarray, residual: np.ndarray, tolerance: float = 0.05) -> np.ndarray:
     """Which variants' p-values a normal approximation may get wrong, from their genotype `counts` (variants, 4).
 
     The error is judged by Cramér's series, with the skewness and kurtosis that the score has when the residuals are
     shuffled. Skewness moves the two tails in opposite ways, so in a two-sided test only its square is left.
+    The `tolerance` is for the error in the natural logarithm of a p-value.
     """
     n = np.maximum(counts[:, :3].sum(axis=1), 1)
     copies = np.arange(3) - 2 * allele_frequency(counts)[:, None]
@@ -29,7 +29,7 @@ def doubtful(z: np.ndarray, counts: np.ndarray, residual: np.ndarray) -> np.ndar
     reach = np.minimum(np.abs(z), _FARTHEST_Z)
     skewness_term = variant_skewness * skewness / np.sqrt(n) * reach**3 / 6
     kurtosis_term = variant_kurtosis * kurtosis / n * reach**4 / 24
-    return (reach > _TAIL_Z) & (skewness_term**2 / 2 + np.abs(kurtosis_term) > _TOLERATED_ERROR)
+    return (reach > _TAIL_Z) & (skewness_term**2 / 2 + np.abs(kurtosis_term) > tolerance)
 
 
 def _shape(centred: np.ndarray, shares: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:

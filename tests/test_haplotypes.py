@@ -56,7 +56,8 @@ def counted(wanted, target, absent):
     rows, places = np.unique(placement.rows, return_inverse=True)
     found = Dosages.of(target.read(rows)).copies()[places]
     copies[placement.source] = np.where(placement.swapped[:, None], 2 - found, found)
-    assert match.outcome.str.starts_with("matched").arg_true().to_list() == sorted(set(placement.source))
+    if absent.meaning or not target.only_carried:  # Or else `predict` goes on to ask about what one file lacks.
+        assert match.outcome.str.starts_with("matched").arg_true().to_list() == sorted(set(placement.source))
     return copies
 
 
@@ -89,7 +90,9 @@ def test_each_count_is_the_truth_or_is_lost(tmp_path, seed, layout, spelling, re
         assert not wrong.any(), f"{form}: {wanted.filter(wrong).rows()} {copies[wrong]} {truth[wrong]}"
         knows_all = form in ("with REF", "padded") and layout not in ("bed", "bgen")
         knows_all &= spelling != "shifted" or reference == "fasta"
-        assert np.isnan(copies).mean() < (0.15 if knows_all else 0.9 if form == "rsID" and sequenced else 0.55), form
+        assert np.isnan(copies).mean() < (
+            0.15 if knows_all else 0.9 if form in ("rsID", "one allele") and sequenced else 0.55
+        ), form
 
 
 @pytest.mark.parametrize("spelling", ["joined", "padded", "shifted"])

@@ -37,6 +37,8 @@ class Chain:
         longer = pl.max_horizontal(pl.col("allele", "other").str.len_bytes()) > 1
         placed = pl.col("pos") > 0
         lost = placed & ((pl.lit(new["pos"]) == 0) | (reversed_strand & longer))
+        if "allele_is_ref" in variants:  # Builds differ in which base of a SNP is the reference.
+            variants = variants.with_columns(pl.when(longer).then("allele_is_ref"))
         return standardise(
             variants.with_columns(
                 *(

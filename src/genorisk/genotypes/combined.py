@@ -25,6 +25,7 @@ class Role(IntEnum):
     STAR = 3  # They lack it, and may be the same copies as `DELETED` has counted.
     DOUBT = 4  # They may or may not be the allele, so their carriers have no call.
     WITNESS = 5  # They change nothing, but whoever has no call there has none here.
+    NO_CHROMOSOME = 6  # Their carriers have no copy, whatever their calls.
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,7 @@ def _combine(
     for variant in range(len(out)):
         for person in range(out.shape[1]):
             total, rivals, deleted, starred, known = base[variant] * UNITS_PER_ALLELE, 0, 0, 0, True
+            lacking = False
             for term in range(edges[variant], edges[variant + 1]):
                 units, role = int(given[rows[term], person]), roles[term]
                 if units == NO_DOSAGE:
@@ -93,9 +95,11 @@ def _combine(
                     starred = max(starred, units)
                 elif role == Role.DOUBT.value:
                     known &= units < _CARRIER
+                elif role == Role.NO_CHROMOSOME.value:
+                    lacking = units > 0
             known &= total < _TWO_COPIES + _CARRIER  # More than two copies: the rows contradict each other.
             copies = min(max(total - rivals - max(deleted, starred), 0), _TWO_COPIES)
-            out[variant, person] = copies if known else NO_DOSAGE
+            out[variant, person] = 0 if lacking else copies if known else NO_DOSAGE
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError, examples
-from genorisk.genotypes import Genotypes
+from genorisk.genotypes import Genotypes, Sources
 from genorisk.genotypes.combined import NO_CALL, Combined, Role, SideBySide, Unblanked
 from genorisk.genotypes.normal_form import normal_form, with_identity
+from genorisk.genotypes.stored import Stored
 from genorisk.genotypes.sums import Placement
 from genorisk.transfer.agreement import Strand
 from genorisk.transfer.matching import ABSENT, Match, match_forms, with_lone_sequences_completed
@@ -67,7 +68,7 @@ def locate(wanted: pl.DataFrame, target: Genotypes, absent: AbsentSites | None =
     if not match.other_build and (target.listing.sequenced or absent.meaning == "reference"):
         unlisted, match = _unlisted_counts(ours, theirs, rows, target, match, absent, alone)
         counts.append(unlisted)
-    return _with_counts(wanted, target, match, entries, counts)
+    return _without_y_in_women(wanted, *_with_counts(wanted, target, match, entries, counts))
 
 
 def _with_outcome(match: Match, sources: np.ndarray | pl.Series, outcome: str | pl.Series) -> Match:
@@ -142,6 +143,29 @@ def _with_counts(
         variants = wanted[sites["source"]].select(target.variants.columns)
         target = target.with_variants([Genotypes(variants, target.people, [_combined(target, sites, terms)])])
     return target, replace(match, placement=placement)
+
+
+def _without_y_in_women(wanted: pl.DataFrame, target: Genotypes, match: Match) -> tuple[Genotypes, Match]:
+    """Where the file states sex, a woman has no copy of either allele on Y, rather than a missing call."""
+    placement, women = match.placement, (target.people["sex"] == 2).to_numpy()
+    on_y = np.flatnonzero(target.on("Y")[placement.rows]) if women.any() else np.empty(0, int)
+    if not len(on_y):
+        return target, match
+    ours = placement.take(on_y)
+    variants = wanted[ours.source].select(target.variants.columns).with_columns(chrom=pl.lit("Y"))
+    calls = Sources([*target.sources, Stored.of(2.0 * women[None])], target.n_people)
+    source = Combined(
+        calls,
+        base=np.zeros(len(on_y), int),
+        edges=2 * np.arange(len(on_y) + 1),
+        rows=np.c_[ours.rows, np.full(len(on_y), target.n_variants)].ravel(),
+        swapped=np.c_[ours.swapped, np.zeros(len(on_y), bool)].ravel(),
+        roles=np.tile(np.array([Role.ADD, Role.NO_CHROMOSOME], np.int8), len(on_y)),
+    )
+    rows, swapped = placement.rows.copy(), placement.swapped.copy()
+    rows[on_y], swapped[on_y] = target.n_variants + np.arange(len(on_y)), False
+    target = target.with_variants([Genotypes(variants, target.people, [source])])
+    return target, replace(match, placement=Placement(placement.source, rows, swapped))
 
 
 def _combined(target: Genotypes, sites: pl.DataFrame, terms: pl.DataFrame) -> Combined:

@@ -136,10 +136,14 @@ def _completed(table: pl.DataFrame, partner: pl.DataFrame) -> pl.DataFrame:
         for first, second in (("allele", "other"), ("other", "allele"))
     )
     found = pl.concat(
-        lone.filter(usable).join(named, on=[*key, "known"]).select("row", "missing")
+        lone.filter(usable).join(named, on=[*key, "known"]).select("row", "known", "missing")
         for usable, key in ((pl.col("pos") > 0, ["chrom", "pos"]), (pl.col("id") != NO_ID, ["id"]))
     )
-    found = found.unique().unique("row", keep="none")
+    # In a padded pair, the sequence could as well be the short allele as the long one.
+    lengths = pl.col("missing").str.len_bytes()
+    found = (
+        found.unique().unique("row", keep="none").filter((lengths == 1) | (lengths == pl.col("known").str.len_bytes()))
+    )
     missing = table["other"].clear(len(table)).scatter(found["row"], found["missing"])
     return table.with_columns(
         pl.when(pl.col(name) == UNKNOWN_ALLELE, missing.is_not_null()).then(missing).otherwise(name).alias(name)

@@ -172,21 +172,36 @@ def _overlapping(sites: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def lookalikes(sites: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
-    """Rows that may be an unlisted indel, written elsewhere in its repeat. Only the genome's sequence could tell."""
-    sequence = pl.concat_str("allele", "other")
-    sites, rows = (
-        table.filter(of_kind(Kind.INDEL)).with_columns(
-            sequence=sequence, inserts=(pl.col("allele") == "") == pl.col("allele_is_ref")
-        )
-        for table in (sites, rows)
-    )
+    """Rows that may lie in an unlisted indel's repeat, written further along. Only the genome's sequence could tell.
+
+    They may be the indel itself, or, where REF is counted, another length of the repeat.
+    """
+    sites, rows = (table.filter(of_kind(Kind.INDEL)) for table in (sites, rows))
     site, row = overlaps(sites.with_columns(pl.col("low") - LONGEST_REPEAT, pl.col("high") + LONGEST_REPEAT), rows)
-    pairs = sites[site].select("entry", ours="sequence", direction="inserts").hstack(rows[row])
-    ours, theirs = pl.col("ours"), pl.col("sequence")
-    rotated = (ours.str.len_bytes() == theirs.str.len_bytes()) & (ours + ours).str.contains(theirs, literal=True)
-    pairs = pairs.filter(rotated | (ours == ANY_SEQUENCE), (pl.col("direction") == pl.col("inserts")).fill_null(True))
+    ours, theirs = _as_repeats(sites[site]), _as_repeats(rows[row])
+    same_change = (ours["length"] == theirs["length"]) & (ours["inserts"] == theirs["inserts"]).fill_null(True)
+    same_repeat = (ours["unit"] == theirs["unit"]) & (same_change | ours["allele_is_ref"])
     role = pl.when(pl.col("allele_is_ref").is_null()).then(CANNOT_TELL).otherwise(Role.DOUBT.value)
-    return pairs.select("entry", "row", role=role.cast(pl.Int8), swapped=pl.col("allele_is_ref").fill_null(False))
+    return (
+        theirs.with_columns(ours["entry"])
+        .filter(same_repeat | (ours["unit"] == ANY_SEQUENCE))
+        .select("entry", "row", role=role.cast(pl.Int8), swapped=pl.col("allele_is_ref").fill_null(False))
+    )
+
+
+def _as_repeats(indels: pl.DataFrame) -> pl.DataFrame:
+    """Add each one's `length`, whether it `inserts`, and its `unit`, which is the same for ACAC and for CA."""
+
+    def unit(sequence: str) -> str:
+        period = (sequence * 2).find(sequence, 1)
+        return min((sequence * 2)[first : first + period] for first in range(period))
+
+    sequences = indels["allele"] + indels["other"]
+    return indels.with_columns(
+        length=sequences.str.len_bytes(),
+        inserts=(pl.col("allele") == "") == pl.col("allele_is_ref"),
+        unit=sequences.replace({sequence: unit(sequence) for sequence in sequences.unique()}),
+    )
 
 
 def mark_pairwise(variants: pl.DataFrame, training: Genotypes) -> pl.DataFrame:

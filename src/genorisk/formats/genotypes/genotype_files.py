@@ -168,7 +168,7 @@ def _open_one(path: Path, options: Reading, ledger: Ledger) -> Genotypes | Encod
         return open_ped(*files)
     if main.suffix == ".bgen":
         return BgenFile(main, options.sample, ledger)
-    return VcfFile(main, ledger, options.scratch) if is_vcf(main) else open_download(main, ledger)
+    return VcfFile(main, ledger, options) if is_vcf(main) else open_download(main, ledger)
 
 
 def _check_people(people: pl.DataFrame, path: Path) -> None:

@@ -15,22 +15,23 @@ import polars as pl
 
 from genorisk.errors import InputError
 from genorisk.formats.genotypes.plink import people_table
-from genorisk.formats.genotypes.records import QUALITY_FIELDS, Item, Piece, Plan, Skipped, shares
+from genorisk.formats.genotypes.records import Item, Piece, Plan, Skipped, shares
 from genorisk.formats.genotypes.scratch import scratch_home
 from genorisk.formats.genotypes.vcf_out import BGZF_END
 from genorisk.formats.genotypes.vcf_records import ANY_OTHER_ALLELE, Decoder, name_of
-from genorisk.formats.genotypes.vcf_text import Excerpt, excerpts, malformed
+from genorisk.formats.genotypes.vcf_text import Excerpt, excerpts, malformed, may_mark_first_phase
 from genorisk.formats.genotypes.wanted import Query, Sieve, Wanted
 from genorisk.formats.text import read_lines, read_pieces
 from genorisk.formats.variant_names import physical_name
 from genorisk.genotypes import Genotypes, Listing, Unread, evenly_spaced
 from genorisk.genotypes.alleles import UNKNOWN_ALLELE
 from genorisk.ledger import Ledger
+from genorisk.options.cohort import Reading
 
 _NAME = re.compile(r"(?i).*\.(g?vcf(\.b?gz)?|g?bcf)")
 _LAST_POSITION = 2**31 - 2
 _CALLS_PER_BYTE = 10  # Roughly, in a compressed file.
-_BYTES_PER_LOOK_UP = 20_000  # Reading through this much of a compressed file of a few people costs as much.
+_BYTES_PER_LOOK_UP = 10_000  # Reading through this much of a compressed file of a few people costs as much.
 _FEW_PEOPLE = 10
 _FEWEST_BLANKS = 3
 _STRAY_REFERENCE_CALLS = 0.05
@@ -46,14 +47,15 @@ def is_vcf(path: Path) -> bool:
 
 
 def _start(path: Path) -> bytes:
-    return next(read_pieces(path, 16), b"")
+    return next(read_pieces(path, 32), b"")
 
 
 class VcfFile:
     """See `Encoded`."""
 
-    def __init__(self, path: Path, ledger: Ledger, scratch: Path | None = None) -> None:
-        self.path, self._ledger, self._scratch = path, ledger, scratch
+    def __init__(self, path: Path, ledger: Ledger, options: Reading | None = None) -> None:
+        options = options or Reading()
+        self.path, self._ledger, self._scratch = path, ledger, options.scratch
         _check_ending(path)
         with _opened(path) as reader:
             if not reader.samples:
@@ -62,8 +64,7 @@ class VcfFile:
             header = reader.raw_header
         self._text = not _start(path).startswith(b"BCF")
         self._has_reads = any(f"##FORMAT=<ID={name}," in header for name in ("AD", "DP", "PL"))
-        # htslib gives a field that the header lacks as text, so only a BCF's header can rule one out.
-        with_quality = self._text or any(f"##INFO=<ID={name}," in header for name in QUALITY_FIELDS)
+        with_quality = options.min_info is not None
         self._decoder = Decoder(path, provisional="##INFO=<ID=PR,Number=0" in header, with_quality=with_quality)
 
     @property
@@ -117,7 +118,7 @@ class VcfFile:
     def _contents(self) -> tuple[int, list[str]] | None:
         """The number of records and the chromosomes that have any, if there is an index to trust."""
         indexes = [path for suffix in (".csi", ".tbi") if (path := Path(f"{self.path}{suffix}")).is_file()]
-        if not indexes:
+        if not indexes or may_mark_first_phase(_start(self.path)):
             return None
         if indexes[0].stat().st_mtime < self.path.stat().st_mtime - 1:
             self._ledger.note(f"{indexes[0].name} is older than its file, so it was not used. Index the file again.")
@@ -233,14 +234,14 @@ def _read_text(decoder: Decoder, sieve: Sieve | None, scratch: Path) -> Iterator
             yield excerpt
             continue
         with tempfile.TemporaryFile(dir=scratch) as file:
-            file.writelines(excerpt.parts)
+            file.writelines([excerpt.header, *excerpt.lines])
             file.seek(0)
             with _opened(decoder.path, file.fileno()) as reader:
-                for number in range(len(excerpt.places)):
+                for line in excerpt.lines:
                     try:
                         variant = next(reader)
                     except Exception:  # cyvcf2 raises nothing more specific.
-                        raise malformed(decoder.path, ":".join(excerpt.places.row(number))) from None
+                        raise malformed(decoder.path, line) from None
                     yield from decoder.records(variant)
 
 

@@ -25,7 +25,6 @@ from genorisk.runtime.jit import kernel
 ANY_OTHER_ALLELE = ("<NON_REF>", "<*>", "<X>")
 _NOT_NAMED = frozenset([*ANY_OTHER_ALLELE, UNKNOWN_ALLELE])
 _DOSAGE_FIELDS = ("DS", "HDS", "GP")
-_SUPPORT_FIELDS = ("DP", "MIN_DP", "GQ")
 _PADDING = np.iinfo(np.int32).min + 1  # htslib fills up the alleles of a lower ploidy with this.
 _FLOAT_PADDING = 0x7F800002
 _LARGEST_PLOIDY = 4
@@ -56,7 +55,8 @@ class Decoder:
             if codes is None and stated == "DS" and physical_name(variant.CHROM) in ("X", "Y"):
                 yield UNKNOWN_PLOIDY
                 return
-            dosages, ploidy = self._dosages(variant, stated, codes, 1 + len(alternatives))
+            with np.errstate(all="ignore"):  # A value that is far out of range is refused when it is stored.
+                dosages, ploidy = self._dosages(variant, stated, codes, 1 + len(alternatives))
             copies = dosages if copies is None else np.where(np.isnan(dosages), copies, dosages)
         if copies is None:
             yield NO_GENOTYPES
@@ -132,15 +132,24 @@ class Decoder:
 
 def _blank_unsupported(variant: Any, copies: np.ndarray, named: list[int]) -> None:
     """A copy of an allele that the record does not name is no call. Nor is a block that has no reads behind it."""
-    blank = np.zeros(copies.shape[1], bool)
-    for number in range(len(copies)):
-        if number not in named:
-            blank |= copies[number] != 0
-    if not named:  # GATK writes 0/0 for a block with no reads.
-        for name in variant.FORMAT:
-            if name in _SUPPORT_FIELDS and (values := variant.format(name)) is not None and values.dtype.kind == "i":
-                blank |= values[:, 0] == 0
+    if copies.shape[1] == 1:  # A gVCF has millions of records of one person, on which NumPy's calls are the cost.
+        unnamed = any(value for number, value in enumerate(copies.ravel().tolist()) if number not in named)
+        if unnamed or (not named and any(values.item(0) == 0 for values in _support(variant))):
+            copies.fill(np.nan)
+        return
+    blank = np.delete(copies, named, axis=0).any(axis=0)
+    for values in () if named else _support(variant):
+        blank |= values[:, 0] == 0
     copies[:, blank] = np.nan
+
+
+def _support(variant: Any) -> Iterator[np.ndarray]:
+    """A block's depths and quality. GATK writes 0/0 even where they are 0."""
+    fields = variant.FORMAT
+    for name in ("MIN_DP" if "MIN_DP" in fields else "DP", "GQ"):
+        if name in fields and (values := variant.format(name)) is not None and values.size:
+            # A field that the header lacks comes as text.
+            yield values if values.dtype.kind in "if" else (values != "0").astype(int).reshape(len(values), -1)
 
 
 def _qualities(variant: Any, n_alternatives: int) -> list[float] | None:

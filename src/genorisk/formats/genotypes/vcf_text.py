@@ -3,6 +3,7 @@
 Parsing calls is slow. And cyvcf2 hands on a malformed record, and then crashes, if its chromosome was not declared.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,23 +14,31 @@ import polars as pl
 
 from genorisk.errors import InputError
 from genorisk.formats.genotypes.records import Skipped
-from genorisk.formats.genotypes.vcf_records import ANY_OTHER_ALLELE
 from genorisk.formats.genotypes.wanted import Sieve
 from genorisk.formats.text import read_pieces
-from genorisk.genotypes.alleles import is_rsid
+from genorisk.runtime.jit import kernel, step
 
 _BYTES_AT_ONCE = 1 << 24
 _COLUMN_NAMES = re.compile(rb"(?m)^#CHROM.*\n")
-_SITE = {"chrom": 0, "pos": 1, "id": 2, "ref": 3, "alt": 4, "info": 7}
 _CONTIG_NAME = re.compile(r'[^\s,<>"\[#][^\s,<>]*|<[^\s,<>"]+>')  # None of the marks that would end a header line.
+_TAB, _NEW_LINE = ord("\t"), ord("\n")
+_END = np.frombuffer(b"END=", np.uint8)
+_LONGEST_NUMBER = 15
+# What `_scan` finds out about each line.
+_POS, _LAST, _IS_INDEL, _HAS_RSID, _NEW_CHROMOSOME = range(5)
 
 
 @dataclass(frozen=True)
 class Excerpt:
-    """Some lines of a VCF, as the `parts` of a VCF of their own. `places` has each one's `chrom` and `pos`, as text."""
+    """Some `lines` of a VCF, and a `header` that makes them a VCF of their own."""
 
-    parts: list[bytes | memoryview]
-    places: pl.DataFrame
+    header: bytes
+    lines: list[memoryview]
+
+
+def may_mark_first_phase(header: bytes) -> bool:
+    """From version 4.4 a call may start with a phase mark, as in `|0|1`, which htslib does not always read."""
+    return re.match(rb"##fileformat=VCFv4\.[4-9]", header) is not None
 
 
 def excerpts(path: Path, sieve: Sieve | None) -> Iterator[Excerpt | Skipped]:
@@ -39,25 +48,35 @@ def excerpts(path: Path, sieve: Sieve | None) -> Iterator[Excerpt | Skipped]:
             raise InputError(f"{path} is not a VCF: it has no line that starts with #CHROM.")
         text += piece
     meta, tabs = text[: names.start()], names[0].rstrip().count(b"\t")
-    text = text[names.end() :]
-    while text is not None:
+    for piece in itertools.chain([text[names.end() :]], pieces):
+        text = piece.replace(b"\t|", b"\t").replace(b"\t/", b"\t") if may_mark_first_phase(meta) else piece
         ends = _line_ends(text)
         if (np.diff(ends, prepend=0) <= 2).any():
             text = b"".join(line for line in text.splitlines(keepends=True) if not line.isspace())
             ends = _line_ends(text)
-        if len(ends):
-            sites = _sites(path, text, ends, tabs)
-            lines: list[bytes | memoryview] = [text]
+        if not len(ends):
+            continue
+        _check_fields(path, text, len(ends), tabs)
+        starts, codes = np.r_[0, ends[:-1]], np.frombuffer(text, np.uint8)
+        facts, ids = np.zeros((5, len(ends)), int), np.empty(len(text), np.uint8)
+        n_read, n_bytes = _scan(codes, starts, _END, facts, ids)
+        if n_read < len(ends):
+            raise malformed(path, text[starts[n_read] : ends[n_read]])
+        wanted, contigs = np.ones(len(ends), bool), set()
+        if sieve:
+            wanted = sieve.named(_as_series(ids[:n_bytes])) if len(sieve.ids) else ~wanted
+        for first, stop in itertools.pairwise([*np.flatnonzero(facts[_NEW_CHROMOSOME]), len(ends)]):
+            name, run = _chromosome(path, text[starts[first] : ends[first]]), facts[:, first:stop]
+            contigs.add(name)
             if sieve:
-                wanted = sieve.passing(_spans(path, sites))
-                rest = sites.filter(~wanted).group_by("chrom").agg(pl.len(), is_rsid(pl.col("id")).sum())
-                yield from map(Skipped._make, rest.iter_rows())
-                sites, view, starts = sites.filter(wanted), memoryview(text), np.r_[0, ends[:-1]]
-                lines = [view[a:b] for a, b in zip(starts[wanted].tolist(), ends[wanted].tolist(), strict=True)]
-            if len(sites):
-                contigs = [f"##contig=<ID={name}>\n".encode() for name in _chromosomes(path, sites)]
-                yield Excerpt([meta, *contigs, names[0], *lines], sites.select("chrom", "pos"))
-        text = next(pieces, None)  # type: ignore[assignment]
+                wanted[first:stop] |= sieve.touching(name, run[_POS], run[_LAST], run[_IS_INDEL] == 1)
+                rest = ~wanted[first:stop]
+                if rest.any():
+                    yield Skipped(name, int(rest.sum()), int(run[_HAS_RSID, rest].sum()))
+        if wanted.any():
+            declared, view = "".join(f"##contig=<ID={name}>\n" for name in sorted(contigs)).encode(), memoryview(text)
+            lines = [view[a:b] for a, b in zip(starts[wanted].tolist(), ends[wanted].tolist(), strict=True)]
+            yield Excerpt(meta + declared + names[0], lines)
 
 
 def _whole_lines(path: Path) -> Iterator[bytes]:
@@ -72,70 +91,87 @@ def _whole_lines(path: Path) -> Iterator[bytes]:
 
 
 def _line_ends(text: bytes) -> np.ndarray:
-    return np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1
+    return np.flatnonzero(np.frombuffer(text, np.uint8) == _NEW_LINE) + 1
 
 
-def _sites(path: Path, text: bytes, ends: np.ndarray, tabs: int) -> pl.DataFrame:
-    """The first eight fields of each line. A line that is short of fields is refused, wanted or not."""
-    if np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\t")) != tabs * len(ends) or b"\0" in text:
+def _as_series(lines: np.ndarray) -> pl.Series:
+    return pl.Series([lines[:-1].tobytes().decode(errors="replace")]).str.split("\n")[0]
+
+
+def _check_fields(path: Path, text: bytes, n_lines: int, tabs: int) -> None:
+    """A line that is short of fields is refused, wanted or not."""
+    if np.count_nonzero(np.frombuffer(text, np.uint8) == _TAB) != tabs * n_lines or b"\0" in text:
         for line in text.split(b"\n")[:-1]:
             if line.count(b"\t") < tabs or b"\0" in line:
-                raise malformed(path, ":".join(line[:200].decode(errors="replace").split("\t")[:2]))
-    if len(text) > 1000 * len(ends):  # Many people: spare Polars their calls.
-        starts = [0, *ends[:-1].tolist()]
-        text = b"".join(text[a : _after_info(text, a, b)] + b"\n" for a, b in zip(starts, ends.tolist(), strict=True))
-    try:
-        sites = pl.read_csv(
-            text, has_header=False, separator="\t", quote_char=None, infer_schema=False, truncate_ragged_lines=True,
-            columns=list(_SITE.values()), encoding="utf8-lossy",
-        )  # fmt: skip
-    except pl.exceptions.PolarsError:
-        raise malformed(path) from None
-    if len(sites) != len(ends):
-        raise malformed(path)
-    sites.columns = list(_SITE)
-    return sites.fill_null("")
+                raise malformed(path, line)
 
 
-def _after_info(text: bytes, start: int, stop: int) -> int:
-    for _ in range(_SITE["info"] + 1):
-        if not (start := text.find(b"\t", start, stop) + 1):
-            return stop - 1
-    return start - 1
+@kernel
+def _scan(text: np.ndarray, starts: np.ndarray, key: np.ndarray, facts: np.ndarray, ids: np.ndarray) -> tuple[int, int]:
+    """Fill `facts` from the first eight fields of each line, and `ids` with each line's first ID and a line end.
 
-
-def _spans(path: Path, sites: pl.DataFrame) -> pl.DataFrame:
-    """The sites as a `Sieve` takes them."""
-    position, length = pl.col("pos").cast(pl.Int64, strict=False), pl.col("ref").str.len_bytes()
-    stated = pl.col("info").str.extract(r"(?:^|;)END=(\d+)").cast(pl.Int64, strict=False)
-    # Any record of several alleles passes for an indel, which costs less than splitting them.
-    is_indel = (pl.col("alt").str.len_bytes() != length) & ~pl.col("alt").is_in(ANY_OTHER_ALLELE)
-    name = pl.col("id").str.split_exact(";", 0).struct[0]
-    spans = sites.select(
-        "chrom",
-        pos=position,
-        end=pl.max_horizontal(position + length - 1, position, stated),
-        is_indel=is_indel,
-        id=name,
-    )
-    if spans["pos"].has_nulls():
-        raise malformed(path, ":".join(sites.filter(spans["pos"].is_null()).row(0)[:2]))
-    return spans
-
-
-def _chromosomes(path: Path, sites: pl.DataFrame) -> list[str]:
-    names = sites["chrom"].unique().to_list()
-    for name in names:
-        if not _CONTIG_NAME.fullmatch(name) or not name.isprintable():
-            raise malformed(path, ":".join(sites.filter(chrom=name).row(0)[:2]))
-    return names
-
-
-def malformed(path: Path, place: str = "") -> InputError:
-    if place:
-        return InputError(
-            f"{path} is cut off or has a malformed record, at {place[:60]!r}. Correct or remove that line."
+    Returns how many lines were well formed before the first that is not, and how much of `ids` was filled.
+    """
+    tabs, filled = np.empty(8, np.int64), 0
+    for line in range(len(starts)):
+        at = starts[line]
+        for field in range(8):
+            while text[at] != _TAB and text[at] != _NEW_LINE:
+                at += 1
+            if text[at] == _NEW_LINE:
+                return line, filled
+            tabs[field], at = at, at + 1
+        position, stop = _number(text, tabs[0] + 1)
+        if stop != tabs[1] or stop == tabs[0] + 1:
+            return line, filled
+        length = tabs[3] - tabs[2] - 1
+        last = position + max(length - 1, 0)
+        for at in range(tabs[6], tabs[7] - len(key)):
+            if (text[at] == _TAB or text[at] == ord(";")) and _same(text, at + 1, key, 0, len(key)):
+                last = max(last, _number(text, at + 1 + len(key))[0])
+        facts[_POS, line], facts[_LAST, line] = position, last
+        # Any record of several alleles passes for an indel, which costs less than splitting them.
+        facts[_IS_INDEL, line] = tabs[4] - tabs[3] - 1 != length and text[tabs[3] + 1] != ord("<")
+        facts[_HAS_RSID, line] = text[tabs[1] + 1] == ord("r")
+        facts[_NEW_CHROMOSOME, line] = line == 0 or not _same(
+            text, starts[line], text, starts[line - 1], tabs[0] + 1 - starts[line]
         )
+        at = tabs[1] + 1
+        while at < tabs[2] and text[at] != ord(";"):
+            ids[filled], filled, at = text[at], filled + 1, at + 1
+        ids[filled], filled = _NEW_LINE, filled + 1
+    return len(starts), filled
+
+
+@step
+def _number(text: np.ndarray, at: int) -> tuple[int, int]:
+    """The whole number that starts there, and where it stops."""
+    sign, value = -1 if text[at] == ord("-") else 1, 0
+    stop = at + 1 if sign < 0 else at
+    while ord("0") <= text[stop] <= ord("9") and stop < at + _LONGEST_NUMBER:
+        value, stop = 10 * value + text[stop] - ord("0"), stop + 1
+    return sign * value, stop
+
+
+@step
+def _same(first: np.ndarray, first_at: int, second: np.ndarray, second_at: int, length: int) -> bool:
+    matched = 0
+    while matched < length and first[first_at + matched] == second[second_at + matched]:
+        matched += 1
+    return matched == length
+
+
+def _chromosome(path: Path, line: bytes) -> str:
+    name = line[: line.index(b"\t")].decode(errors="replace")
+    if not (_CONTIG_NAME.fullmatch(name) and name.isprintable()) or "\ufffd" in name:
+        raise malformed(path, line)
+    return name
+
+
+def malformed(path: Path, line: bytes | memoryview = b"") -> InputError:
+    if line:
+        place = ":".join(bytes(line[:60]).decode(errors="replace").strip().split("\t")[:2])
+        return InputError(f"{path} is cut off or has a malformed record, at {place!r}. Correct or remove that line.")
     return InputError(
         f"{path} is cut off or has a malformed record, or its index is not its own. "
         f"To see where, run: bcftools view {path} > /dev/null"

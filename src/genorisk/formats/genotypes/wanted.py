@@ -34,7 +34,8 @@ class Stretches:
         return cls(np.r_[firsts[:1], firsts[1:][apart]], np.r_[lasts[:-1][apart], lasts[-1:]])
 
     def meet(self, firsts: np.ndarray, lasts: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.lasts, firsts) < np.searchsorted(self.firsts, lasts, "right")
+        following = np.searchsorted(self.lasts, firsts)
+        return (following < len(self.firsts)) & (self.firsts.take(following, mode="clip") <= lasts)
 
     def meets(self, first: int, last: int) -> bool:
         firsts, lasts = self._lists
@@ -63,11 +64,18 @@ class Sieve:
 
     def passing(self, records: pl.DataFrame) -> np.ndarray:
         """`passes`, for a table with `chrom`, `pos`, `end`, `is_indel` and `id`."""
-        passed = self._named(records["id"])
-        for (chromosome, is_indel), part in records.with_row_index().group_by("chrom", "is_indel"):
-            if stretches := (self.surroundings if is_indel else self.bases).get(physical_name(chromosome)):
-                passed[part["index"].to_numpy()] |= stretches.meet(part["pos"].to_numpy(), part["end"].to_numpy())
+        passed = self.named(records["id"])
+        for (chromosome,), part in records.with_row_index().group_by("chrom"):
+            rows, firsts, lasts, is_indel = (part[name].to_numpy() for name in ("index", "pos", "end", "is_indel"))
+            passed[rows] |= self.touching(chromosome, firsts, lasts, is_indel)
         return passed
+
+    def touching(self, chromosome: str, firsts: np.ndarray, lasts: np.ndarray, is_indel: np.ndarray) -> np.ndarray:
+        if (name := physical_name(chromosome)) not in self.bases:
+            return np.zeros(len(firsts), bool)
+        touching = self.bases[name].meet(firsts, lasts)
+        touching[is_indel] = self.surroundings[name].meet(firsts[is_indel], lasts[is_indel])
+        return touching
 
     def by_position(self) -> Self:
         return replace(self, ids=self.ids.clear())
@@ -82,7 +90,7 @@ class Sieve:
                 queries += [(name, *ends) for ends in zip(firsts, lasts, [0, *lasts], strict=False)]
         return queries
 
-    def _named(self, names: pl.Series) -> np.ndarray:
+    def named(self, names: pl.Series) -> np.ndarray:
         named, rows = np.zeros(len(names), bool), (names != NO_ID).arg_true()
         if len(self.ids) and len(rows):
             places = self.ids.search_sorted(names.gather(rows)).clip(0, len(self.ids) - 1)

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 import genorisk
-from genorisk.metrics.discrimination import auc
+from genorisk.outcomes.binary.discrimination import auc
 
 from bench_genome_wide import bigstatsr
 from harness import COVARIATES, THREADS, WORK, Workload, heading, row
@@ -69,7 +69,7 @@ def one_run(trait: str, seed: int) -> dict[str, tuple[float, float, float | None
     tested = dict(zip(comparison.table["name"][1:], comparison.comparison.tested[1:], strict=True))
     slopes = dict(comparison.table.select("name", "test_calibration_slope").rows())
     results = {
-        name: (auc(part.status, part.log_odds[0]), _r2(part.score, truth), slopes.get(name))
+        name: (auc(part.status, part.linear[0]), _r2(part.score, truth), slopes.get(name))
         for name, part in (tested | {"lasso --top all": wide.study.tested}).items()
     }
     bigstatsr(workload, *covariates)

@@ -123,7 +123,9 @@ def bench_predict_ancestry() -> None:
     save_model(model, WORK / "formats-axes.genorisk")
     for name in ("vcf", "bgen"):
         ours = genorisk("predict", "formats-axes.genorisk", FORMATS[name][0], "--out", "formats-scores.tsv", repeats=1)
-        _alone(f"The same with the ancestry check, {name}", ours, f"Reads {len(model.axes.variants):,} more variants")
+        _alone(
+            f"The same with the ancestry check, {name}", ours, f"Reads {len(model.score.axes.variants):,} more variants"
+        )
 
 
 def _convert(name: str) -> None:

@@ -68,16 +68,18 @@ def bench_impute() -> None:
 
 def bench_cross_chip() -> None:
     """A model from one chip scores 2,000 people typed on another, with 5,000 panel haplotypes."""
+    from scipy.special import expit, logit
+
     from genorisk import load_model
     from genorisk.formats.model.model_file import save_model
-    from genorisk.metrics.discrimination import auc
-    from genorisk.regression import expit, fit_logistic, logit
+    from genorisk.outcomes import Binary, fit_regression
+    from genorisk.outcomes.binary.discrimination import auc
 
     recipe = ["--method", "lasso", "--top", 1000, "--test-fraction", 0, "--pcs", 0, "--relatives", "ignore"]
     genorisk("train", FIRST_CHIP.prefix, *recipe, "--no-report", "--out", "chip_a_run", repeats=0)
     model = load_model(WORK / "chip_a_run")
     variants = model.variants.top_k(MODEL_SIZE, by=pl.col("weight").abs()).sort("pos")
-    save_model(replace(model, variants=variants), WORK / "chip_a.genorisk")
+    save_model(replace(model, score=replace(model.score, variants=variants)), WORK / "chip_a.genorisk")
     variants.select("id", "allele", "weight").write_csv(WORK / "chip_a.tsv", separator="\t")
     target, plink2 = SECOND_CHIP.prefix, ("plink2", "--threads", THREADS)
     panel, genetic_map = Path(f"{target}.panel.vcf.gz"), f"{target}.panel.map"
@@ -96,7 +98,7 @@ def bench_cross_chip() -> None:
     outcomes = pl.read_csv(WORK / "chip_b.variants.tsv", separator="\t")["outcome"]
     remark = f"{(outcomes == 'imputed').sum()} of {len(variants)} variants untyped. " + "; ".join(
         f"{name}: AUC {auc(status, values):.4f}, Brier {((status - expit(values)) ** 2).mean():.4f}, "
-        f"slope {fit_logistic(np.c_[np.ones(len(status)), values], status).weights[1]:.3f}"
+        f"slope {fit_regression(np.c_[np.ones(len(status)), values], Binary(1.0 * status)).weights[1]:.3f}"
         for name, values in log_odds.items()
     )
     theirs = replace(imputing, seconds=imputing.seconds + summing.seconds)

@@ -45,7 +45,7 @@ def bench_stepwise() -> None:
         chosen = fit_stepwise(sets, columns, sets.nulls[-1]).rows
         seconds = time.perf_counter() - start
     table = pl.DataFrame(columns.dense().T, schema=[f"v{row}" for row in columns.rows])
-    table.with_columns(case=sets.status).write_csv(WORK / "step.csv")
+    table.with_columns(case=sets.outcome.status).write_csv(WORK / "step.csv")
     theirs = measure("Rscript", PEERS / "step.R", "step.csv")
     their_seconds, *their_choice = theirs.output.split()
     shared = len(set(their_choice) & {f"v{row}" for row in chosen})

@@ -11,8 +11,10 @@ import numpy as np
 
 import genorisk
 from genorisk.fitting.fit import fit
-from genorisk.metrics.discrimination import auc, delong
-from genorisk.metrics.predictions import Z95
+from genorisk.fitting.predicting import build_model
+from genorisk.model import RiskRequest
+from genorisk.outcomes.binary.discrimination import auc, delong
+from genorisk.outcomes.predictions import Z95
 from genorisk.studies.holdout import outer_splits
 
 from harness import WORK
@@ -56,11 +58,14 @@ def main(repeats: int) -> None:
             nested = genorisk.train(small.prefix, covar=small.pheno, outer_folds=5, **RECIPE)
             cohort, options, tested = nested.study.cohort, nested.study.options, nested.study.tested
             of_folds = np.mean(
-                [truth(fit(cohort, split.training, options).model) for split in outer_splits(cohort, 5, options)],
+                [
+                    truth(build_model(fit(cohort, split.training, options, RiskRequest())))
+                    for split in outer_splits(cohort, 5, options)
+                ],
                 axis=0,
             )
             intervals = [run.metrics[part]["auc_ci"] for run in (single, nested) for part in ("test", "gain")]
-            (area,), ((variance,),) = delong(tested.status, tested.log_odds[0], tested.fold)
+            (area,), ((variance,),) = delong(tested.outcome.status, tested.linear[0], tested.fold)
             intervals.append(area + Z95 * np.sqrt(variance) * np.array([-1, 1]))
             truths = [*truth(single.model), *of_folds, of_folds[0]]
             covered.append(

@@ -28,7 +28,7 @@ STAGES = {
     "fitting.bayes:_Regression.__init__": "Bayes",
     "fitting.bayes:_Regression.run_pass": "Bayes",
     "fitting.fit:score_people": "Scoring",
-    "commands.predict:apply_model": "Scoring",
+    "commands.predict:apply_score": "Scoring",
 }
 OTHER = "Reading, testing and report"
 figures = defaultdict(lambda: {"seconds": 0.0, "passes": 0.0, "gigabytes": 0.0})

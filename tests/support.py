@@ -171,3 +171,12 @@ def read_copies(*paths, **options):
 
     genotypes = open_genotypes(paths, Ledger(), Reading.of(options))
     return genotypes, Dosages.of(genotypes.read(np.arange(genotypes.n_variants))).copies()
+
+
+def log_likelihoods(status, log_odds):
+    return status * log_odds - np.logaddexp(0, log_odds)
+
+
+def with_score(model, **changes):
+    """A model with some fields of its score replaced."""
+    return replace(model, score=replace(model.score, **changes))

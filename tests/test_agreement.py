@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
+from scipy.special import expit
 
 import genorisk
 from genorisk.cohort import kinship
@@ -11,19 +12,19 @@ from genorisk.fitting.methods.penalised import PathSolver
 from genorisk.fitting.methods.stepwise import select_stepwise
 from genorisk.fitting.training_sets import Columns, prepare_sets
 from genorisk.inputs.cohort import load_cohort
-from genorisk.metrics import Predictions
-from genorisk.metrics.accuracy import accuracy, difference, genetic_gain
 from genorisk.options.training import TrainOptions
-from genorisk.regression import expit, fit_logistic, log_likelihoods
+from genorisk.outcomes import Binary, Predictions, fit_regression
+from genorisk.outcomes.binary.measures import BinaryMeasures
 from genorisk.selection.null_model import NullModel
 from genorisk.selection.preselect import moments
 
-from support import FROZEN, Plink, filled, read_tsv, reference_case
+from support import FROZEN, Plink, filled, log_likelihoods, read_tsv, reference_case
 
 NO_QC = {"maf": 0, "geno": 1, "hwe": 0, "test_missing": 0, "mind": 1, "pcs": 0, "relatives": "ignore"}
 COVARIATES = ["age", "sex", "marker"]
 DATA, TABLE = reference_case()
 PLINK = read_tsv(FROZEN / "plink_variants.tsv")
+MEASURES = BinaryMeasures()
 EVERYONE = np.arange(len(TABLE))
 
 
@@ -92,7 +93,7 @@ def test_penalised_objective_matches_glmnet(mixing, adjusted):
     levels = np.array([0, 127, 254, 255], np.uint8)[DATA.calls]
     columns = Columns(rows, levels, rows, *moments(levels, rows, members))
     lambdas = frozen["lambda"].to_numpy()
-    models = PathSolver(columns, NullModel.of(design, status, members), status, mixing).advance(lambdas)
+    models = PathSolver(columns, NullModel.of(design, Binary(1.0 * status), members), mixing).advance(lambdas)
     dense = filled(DATA.calls)
     log_odds = models.unpenalised @ design.T + models.weights @ (dense - dense.mean(axis=1, keepdims=True))
     standardised = models.weights * dense.std(axis=1)
@@ -122,10 +123,10 @@ def test_glm_and_stepwise_match_r(files, tmp_path, name, method, size):
 def test_stepwise_in_both_directions_matches_r():
     rows, members = np.array(R_VARIANTS), np.ones(500, bool)
     levels = np.array([0, 127, 254, 255], np.uint8)[DATA.calls]
-    null = NullModel.of(np.c_[np.ones(500), TABLE[COVARIATES].to_numpy()], DATA.status.astype(float), members)
+    null = NullModel.of(np.c_[np.ones(500), TABLE[COVARIATES].to_numpy()], Binary(1.0 * DATA.status), members)
     columns = Columns(rows, levels, rows, *moments(levels, rows, members))
     chosen = {
-        direction: set(DATA.bim[rows[select_stepwise(columns, null, DATA.status, 1.0, direction)], 1])
+        direction: set(DATA.bim[rows[select_stepwise(columns, null, 1.0, direction)], 1])
         for direction in ("forward", "both, from none", "both, from all")
     }
     for name, direction in (("both", "both, from none"), ("down", "both, from all")):
@@ -134,13 +135,13 @@ def test_stepwise_in_both_directions_matches_r():
 
 
 def predictions(first, second):
-    return Predictions(EVERYONE, DATA.status, first, np.array([first, second] * 2), np.zeros(500, int))
+    return Predictions(EVERYONE, Binary(1.0 * DATA.status), first, np.array([first, second] * 2), np.zeros(500, int))
 
 
 def test_auc_and_paired_test_match_proc():
     frozen = read_tsv(FROZEN / "proc.tsv").row(0, named=True)
     both = predictions(TABLE["marker"].to_numpy().round(), TABLE["age"].to_numpy() / 50)
-    alone, paired = accuracy(both, 0), difference(both, 0, 1)
+    alone, paired = MEASURES.accuracy(both, 0).as_json(), MEASURES.difference(both, 0, 1).as_json()
     ours = [alone["auc"], *alone["auc_ci"], paired["auc_p"], *paired["auc_ci"]]
     np.testing.assert_allclose(ours, list(frozen.values()), atol=1e-10)
 
@@ -148,24 +149,26 @@ def test_auc_and_paired_test_match_proc():
 def test_calibration_and_odds_ratio_match_statsmodels():
     score, baseline = TABLE["marker"].to_numpy() - 1, (TABLE["age"].to_numpy() - 55) / 20
     both = predictions(score, baseline)
-    ours, status = accuracy(both, 0), DATA.status
+    ours, status = MEASURES.accuracy(both, 0).as_json(), DATA.status
     slope = sm.Logit(status, sm.add_constant(score)).fit(disp=0)
     level = sm.GLM(status, np.ones(500), sm.families.Binomial(), offset=score).fit()
     effect = sm.Logit(status, np.c_[np.ones(500), baseline, score / score.std()]).fit(disp=0)
     np.testing.assert_allclose(ours["calibration_slope_ci"], slope.conf_int()[1], atol=1e-5)
     np.testing.assert_allclose(ours["calibration_intercept_ci"], level.conf_int()[0], atol=1e-5)
     np.testing.assert_allclose(
-        np.log(genetic_gain(both, None)["odds_ratio_per_sd_ci"]), effect.conf_int()[2], atol=1e-5
+        np.log(MEASURES.effect(both).as_json()["odds_ratio_per_sd_ci"]), effect.conf_int()[2], atol=1e-5
     )
     assert ours["brier"] == pytest.approx(np.mean((status - expit(score)) ** 2))
     assert ours["loglik"] == pytest.approx(sm.Logit(status, score).loglike([1.0]))
-    fitted = accuracy(predictions(slope.fittedvalues, baseline), 0)["nagelkerke_r2"]
+    fitted = MEASURES.accuracy(predictions(slope.fittedvalues, baseline), 0).as_json()["nagelkerke_r2"]
     assert fitted == pytest.approx(-np.expm1(-slope.llr / 500) / -np.expm1(2 * slope.llnull / 500))
 
 
 def test_separation_and_redundancy_leave_finite_weights():
     status = DATA.status.astype(float)
-    fit = fit_logistic(np.c_[np.ones(500), TABLE["age"], 2 * TABLE["age"] + 1, status * (EVERYONE < 40)], status)
+    fit = fit_regression(
+        np.c_[np.ones(500), TABLE["age"], 2 * TABLE["age"] + 1, status * (EVERYONE < 40)], Binary(1.0 * status)
+    )
     assert fit.separated
     assert fit.used.tolist() == [True, True, False, True]
     assert 1 < fit.weights[3] < 8

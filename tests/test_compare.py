@@ -15,9 +15,8 @@ from genorisk import InputError
 from genorisk.formats.gwas.annotation import GeneModels
 from genorisk.formats.gwas.catalog import Catalog
 from genorisk.formats.gwas.results import read_leading
-from genorisk.regression import log_likelihoods
 
-from support import Plink, read_tsv
+from support import Plink, log_likelihoods, read_tsv
 
 BARE = {"pcs": 0, "relatives": "ignore"}
 
@@ -70,7 +69,7 @@ def test_each_entry_is_what_train_fits_and_the_test_has_no_say(cohort, tmp_path)
     assert result.metrics["recommended"] == result.table["name"][first_of_the_best]
     flipped = genorisk.compare(data.with_status(data.status ^ test).write(tmp_path / "flipped"), **options)
     assert flipped.model.variants.equals(result.model.variants)
-    first, second = (log_likelihoods(part.status, part.log_odds[0]) for part in result.comparison.tested[1:4:2])
+    first, second = (log_likelihoods(part.outcome.status, part.linear[0]) for part in result.comparison.tested[1:4:2])
     assert result.paired.filter(first="lasso", second="glm")["p"].item() == pytest.approx(
         stats.ttest_rel(first, second).pvalue
     )

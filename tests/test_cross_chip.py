@@ -2,20 +2,19 @@
 
 import subprocess
 import sys
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 import pytest
 from imputing import POPULATION, vcf_lines, write_vcf
+from scipy.special import expit
 
 import genorisk
 from genorisk import InputError
-from genorisk.model import Score
-from genorisk.regression import expit
+from genorisk.model import RiskModel, Score
 
-from support import PLAIN, Plink
+from support import PLAIN, Plink, with_score
 
 PEOPLE = {"cases": 300, "controls": 300, "draw": 2, **POPULATION}
 
@@ -82,7 +81,7 @@ def test_neighbours_share_their_uncertainty(model, second, panel):
 
     def width(sign):
         weighted = variants.with_columns(weight=np.resize([1.0, sign], len(variants))).select(model.variants.columns)
-        scores = genorisk.predict(replace(model, variants=weighted), few, **panel).scores
+        scores = genorisk.predict(with_score(model, variants=weighted), few, **panel).scores
         return (scores["score_high"] - scores["score_low"]).mean()
 
     assert width(-1) < 0.2 * width(1)
@@ -98,10 +97,10 @@ def test_a_person_scores_the_same_alone(model, second, panel, imputed, tmp_path)
 def test_a_dominant_published_score_is_imputed_by_genotype(model, second, panel, imputed):
     variants = model.variants.with_columns(usable=True, weight_0=0.0, weight_1="weight", weight_2="weight")
     recessive = variants.with_columns(weight_1=0.0)
-    scores = [Score("dominant", variants), Score("recessive", recessive)]
+    scores = [RiskModel.published(Score("dominant", variants)), RiskModel.published(Score("recessive", recessive))]
     few = Plink.read(second.prefix).people(slice(30)).write(second.prefix.with_name("thirty"))
     both = genorisk.predict(scores, few, **panel).scores["score"].to_numpy().reshape(2, -1)
-    np.testing.assert_allclose(both.sum(axis=0) - model.mean_sum, imputed.scores["score"][:30], atol=1e-9)
+    np.testing.assert_allclose(both.sum(axis=0) - model.score.mean_sum, imputed.scores["score"][:30], atol=1e-9)
 
 
 def test_validation_accounts_for_every_variant(model, first, second, panel, imputed, typed):
@@ -138,7 +137,7 @@ def test_a_panel_that_lacks_a_chromosome_or_imputes_poorly_says_so(model, second
 
 
 def test_a_model_with_no_variants_can_be_validated(model, second, panel, tmp_path):
-    empty = replace(model, variants=model.variants.clear())
+    empty = with_score(model, variants=model.variants.clear())
     result = genorisk.validate(empty, second.prefix, out=tmp_path / "out", recalibrate=True, pcs=0, **panel)
     assert (result.metrics["test"]["auc"], result.model) == (0.5, None)
     assert "No recalibrated model was saved" in result.summary()

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import expit
 
 import genorisk
 from genorisk import InputError
-from genorisk.fitting.genome import Genome
 from genorisk.fitting.kernels.gibbs_kernel import BLOCK, sample_chains
 from genorisk.fitting.methods import genome_wide
 from genorisk.fitting.methods.stepwise import select_stepwise
@@ -16,11 +16,11 @@ from genorisk.fitting.training_sets import Columns, prepare_sets
 from genorisk.genotypes.window import expected_copies
 from genorisk.inputs.cohort import load_cohort
 from genorisk.options.training import TrainOptions
-from genorisk.regression import expit, fit_logistic, log_likelihoods
+from genorisk.outcomes import Binary, fit_regression
 from genorisk.selection.null_model import NullModel
 from genorisk.selection.preselect import moments
 
-from support import FROZEN, Plink, filled, independent_calls, read_tsv, reference_case
+from support import FROZEN, Plink, filled, independent_calls, log_likelihoods, read_tsv, reference_case
 
 BARE = {"pcs": 0, "relatives": "ignore", "folds": 3}
 
@@ -34,14 +34,12 @@ def accuracy(result, simulated):
 def test_genome_wide_path_meets_every_kkt_condition_in_every_fold(cohort, mixing):
     options, data = TrainOptions.of(BARE | {"covar": cohort.pheno, "covariates": "age,sex"}), Plink.read(cohort.prefix)
     sets = prepare_sets(load_cohort([cohort.prefix], options), np.arange(900), 1, options)
-    stretches = genome_wide.genome_wide_path(Genome.of(sets), mixing).stretches
-    for stretch in [next(stretches) for _ in range(8)][1:]:
-        for null, passed, models in zip(sets.nulls, sets.screen.passed, stretch.by_set, strict=True):
+    batches = genome_wide.genome_wide_path(sets, mixing).batches
+    for batch in [next(batches) for _ in range(8)][1:]:
+        for null, passed, models in zip(sets.nulls, sets.screen.passed, batch.by_set, strict=True):
             dense = filled(data.calls, null.members)[:, null.members]
             dense -= dense.mean(axis=1, keepdims=True)
-            for settings, weights, unpenalised in zip(
-                stretch.settings, models.weights, models.unpenalised, strict=True
-            ):
+            for settings, weights, unpenalised in zip(batch.settings, models.weights, models.unpenalised, strict=True):
                 everywhere = np.zeros(3000)
                 everywhere[models.rows] = weights
                 residual = data.status[null.members] - expit(
@@ -64,18 +62,16 @@ def test_genome_wide_objective_matches_glmnet(tmp_path, monkeypatch):
     options = TrainOptions.of(BARE | {"maf": 0, "geno": 1, "hwe": 0, "test_missing": 0})
     sets = prepare_sets(load_cohort([data.write(tmp_path / "case")], options), np.arange(500), 1, options)
     objectives = []
-    for stretch in list(genome_wide.genome_wide_path(Genome.of(sets), 1).stretches)[1:]:
-        models = stretch.by_set[-1]
+    for batch in list(genome_wide.genome_wide_path(sets, 1).batches)[1:]:
+        models = batch.by_set[-1]
         dense = filled(data.calls[models.rows])
         log_odds = models.unpenalised + models.weights @ (dense - dense.mean(axis=1, keepdims=True))
-        penalty = np.abs(models.weights * dense.std(axis=1)).sum(axis=1) * [
-            point["lambda"] for point in stretch.settings
-        ]
+        penalty = np.abs(models.weights * dense.std(axis=1)).sum(axis=1) * [point["lambda"] for point in batch.settings]
         objectives += list(penalty - log_likelihoods(data.status, log_odds).mean(axis=1))
     np.testing.assert_allclose(objectives, frozen["objective"], rtol=1e-6)
 
 
-def test_the_lasso_converges_on_a_long_stretch_of_near_copies():
+def test_the_lasso_converges_on_a_long_batch_of_near_copies():
     random = np.random.default_rng(2)
     founders, carried = random.random((6, 600)) < random.uniform(0.1, 0.5, 600), random.integers(0, 6, (2, 3000))
     copies = (founders[carried] ^ (random.random((2, 3000, 600)) < 0.001)).sum(axis=0)
@@ -194,10 +190,13 @@ def test_backward_selection_from_a_separating_set_still_finds_the_signal():
     random, rows = np.random.default_rng(0), np.arange(70)
     calls, members = independent_calls(random, 70, 160), np.ones(160, bool)
     status = (random.random(160) < expit(2.5 * (calls[:3].sum(axis=0) - calls[:3].sum(axis=0).mean()))).astype(float)
-    assert fit_logistic(np.c_[np.ones(160), calls.T], status).separated
-    levels, null = np.array([0, 127, 254], np.uint8)[calls], NullModel.of(np.ones((160, 1)), status, members)
+    assert fit_regression(np.c_[np.ones(160), calls.T], Binary(1.0 * status)).separated
+    levels, null = (
+        np.array([0, 127, 254], np.uint8)[calls],
+        NullModel.of(np.ones((160, 1)), Binary(1.0 * status), members),
+    )
     columns = Columns(rows, levels, rows, *moments(levels, rows, members))
-    chosen = select_stepwise(columns, null, status, 2.0, "both, from all")
+    chosen = select_stepwise(columns, null, 2.0, "both, from all")
     assert {0, 1, 2} <= set(chosen) and len(chosen) < 25
 
 

@@ -41,13 +41,25 @@ def predicted(model):
 def test_the_released_model_opens_whole_and_gives_its_frozen_results(tmp_path):
     model = genorisk.load_model(MODEL)
     assert list(model.terms) == ["age", "sex=2", "published"]
-    assert (model.axes.n_components, len(model.published), len(model.risk_scale.strata)) == (1, 1, 2)
-    assert len(model.windows.neighbours) == 2 * model.n_variants > 0
-    save_model(model, tmp_path / "again")
-    assert members(tmp_path / "again") == members()
-    frozen = read_tsv(FOLDER / "version1.tsv")
+    score = model.score
+    assert (score.axes.n_components, len(model.outside), len(model.calibration.risk_scale.strata)) == (1, 1, 2)
+    assert len(score.windows.neighbours) == 2 * len(score.windows.weight) > 0
+    frozen, found = read_tsv(FOLDER / "version1.tsv"), predicted(MODEL)
     assert frozen["risk"].count() > 8
-    assert_frame_equal(predicted(MODEL).drop("FID"), frozen.drop("FID"), check_dtypes=False, rel_tol=1e-6)
+    same = ["IID", "study_probability", "risk", "ancestry_outlier"]
+    assert_frame_equal(found[same], frozen[same], check_dtypes=False, rel_tol=1e-6)
+    save_model(model, tmp_path / "again")
+    assert predicted(tmp_path / "again").equals(found)
+
+
+def test_a_table_that_was_cut_and_zipped_again_is_refused(trained, tmp_path):
+    whole = members(trained.out / "model.genorisk")
+    for name in set(whole) - {"model.json"}:
+        with zipfile.ZipFile(tmp_path / "cut.genorisk", "w") as archive:
+            for member, data in whole.items():
+                archive.writestr(member, b"".join(data.splitlines(keepends=True)[:-1]) if member == name else data)
+        with pytest.raises(InputError, match="damaged"):
+            genorisk.load_model(tmp_path / "cut.genorisk")
 
 
 @pytest.mark.parametrize(
@@ -97,13 +109,14 @@ def test_missing_parts_are_refused(tmp_path):
 
 def test_a_changed_byte_is_refused_or_changes_nothing(tmp_path):
     data, path, random = MODEL.read_bytes(), tmp_path / "m", np.random.default_rng(0)
+    save_model(genorisk.load_model(MODEL), tmp_path / "migrated")
     for place in (*range(40), *random.integers(len(data), size=40), *range(len(data) - 150, len(data))):
         path.write_bytes(data[:place] + bytes([data[place] ^ 0x81]) + data[place + 1 :])
         try:
             save_model(genorisk.load_model(path), tmp_path / "again")
         except InputError:
             continue
-        assert members(tmp_path / "again") == members()
+        assert members(tmp_path / "again") == members(tmp_path / "migrated")
 
 
 def declaring(path, size):
@@ -127,7 +140,7 @@ def test_oversized_and_newer_files_are_refused_unread(tmp_path):
         (rewritten(tmp_path / "deep", {"model.json": b"[" * 500_000}), "damaged"),
         (rewritten(tmp_path / "blank", {"variants.tsv": header + b"\n" * 900_000}), "damaged"),
         (rewritten(tmp_path / "wide", {"variants.tsv": header[:-1] + b"\tx" * 400_000 + b"\n"}), "damaged"),
-        (rewritten(tmp_path / "newer", bomb | {"model.json": '{"format_version": 2}'}), "version 2.*Upgrade"),
+        (rewritten(tmp_path / "newer", bomb | {"model.json": '{"format_version": 3}'}), "version 3.*Upgrade"),
     ]
     tracemalloc.start()
     try:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import genorisk
 from genorisk.fitting.methods.registry import METHODS
+from genorisk.fitting.recipe import Recipe
 from genorisk.fitting.training_sets import prepare_sets
 from genorisk.inputs.cohort import load_cohort
 from genorisk.options import fitting
@@ -37,8 +38,9 @@ def structured(tmp_path_factory):
 def same_model(a, b):
     return (
         a.variants.equals(b.variants)
-        and (a.intercept, a.covariate_weights, a.control_scores) == (b.intercept, b.covariate_weights, b.control_scores)
-        and np.array_equal(a.axes.loadings, b.axes.loadings)
+        and (a.intercept, a.covariate_weights, a.score.distribution)
+        == (b.intercept, b.covariate_weights, b.score.distribution)
+        and np.array_equal(a.score.axes.loadings, b.score.axes.loadings)
     )
 
 
@@ -61,12 +63,12 @@ def test_test_people_change_no_weight(structured, tmp_path, method):
         genorisk.train(altered.write(tmp_path / "b"), **options),
     )
     assert before.model.n_variants > 0
-    assert before.model.axes.n_components == 1
+    assert before.model.score.axes.n_components == 1
     assert same_model(before.model, after.model)
     assert before.metrics["test"]["auc"] > 0.65 > after.metrics["test"]["auc"]
 
 
-@pytest.mark.parametrize("method", [*METHODS, "genome-wide", "window"])
+@pytest.mark.parametrize("method", [*fitting.METHODS[1:], "genome-wide", "window"])
 def test_a_folds_own_people_do_not_shape_its_models(structured, tmp_path, method, monkeypatch):
     given = {"pcs": 0, "folds": 3, "top": None if method == "bayes" else 20, "maf": 0} | RECIPES[method]
     options = TrainOptions.of(given | ({} if method == "bayes" else {"covar": structured.pheno, "covariates": "age"}))
@@ -83,7 +85,11 @@ def test_a_folds_own_people_do_not_shape_its_models(structured, tmp_path, method
     models = []
     for prefix in (structured.prefix, altered.write(tmp_path / "altered")):
         sets = prepare_sets(load_cohort([prefix], options), np.arange(600), 20, options)
-        models.append(list(METHODS[options.method].paths(sets)[-1].stretches)[-1].by_set[0].one(-1))
+        models.append(
+            list(METHODS[options.method].tune.paths(sets, Recipe.of(options).settings)[-1].batches)[-1]
+            .by_set[0]
+            .one(-1)
+        )
     assert np.array_equal(models[0].rows, models[1].rows)
     assert models[0].weights.any()
     np.testing.assert_allclose(models[0].weights, models[1].weights, atol=1e-7)
@@ -178,7 +184,7 @@ def test_model_report_and_figures_name_no_person_and_no_folder(cohort, trained, 
     everything = "\n".join(texts)
     assert not [person for person in ids if person in everything]
     assert str(cohort.prefix.parent) not in everything
-    assert min(trained.model.control_scores.counts) >= 5
+    assert min(trained.model.score.distribution.counts) >= 5
     page = (trained.out / "report.html").read_text()
     assert "http" not in page.replace("http-equiv", "")
     for picture in (trained.out / "figures").glob("*.svg"):

@@ -2,7 +2,6 @@
 
 import gzip
 import math
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -14,7 +13,7 @@ import genorisk
 from genorisk import InputError
 from genorisk.formats.tables import chunks
 
-from support import FROZEN, PLAIN, Plink, fixed_weights, read_tsv, reference_case, write_score, write_vcf
+from support import FROZEN, PLAIN, Plink, fixed_weights, read_tsv, reference_case, with_score, write_score, write_vcf
 
 HEAD = "rsID chr_name chr_position effect_allele other_allele effect_weight"
 RECORDS = ["chr1 100 rs1 A G . GT 0/0 0/1 1/1", "chr1 200 rs2 C T . GT 0/1 1/1 0/0", "chrX 300 rs3 A T . GT 1 0/1 0"]
@@ -91,11 +90,11 @@ def test_hla_haplotype_and_interaction_rows_are_counted_and_the_rest_is_scored(p
     assert result.variants["outcome"].str.starts_with("unusable").sum() == 3 and "3 rows of score" in result.summary()
 
 
-def test_a_missing_call_takes_the_published_frequency_or_nothing(predict):
+def test_a_missing_call_takes_the_published_frequency_or_the_persons_own_mean(predict):
     records = ["1 100 . A G . GT ./. 1/1", "1 200 . C T . GT 0/1 0/0"]
     assert sums(predict([f"{HEAD} allelefrequency_effect", f"{ROWS[0]} 0.25", f"{ROWS[1]} 0.5"], records)) == [10.5, 22]
     result = predict([HEAD, *ROWS[:2]], records)
-    assert sums(result) == [10, 22] and "lacks allele frequencies" in result.summary()
+    assert sums(result) == [11, 22]
     assert result.scores["coverage"].to_list() == pytest.approx([100 / 101, 1])
 
 
@@ -207,7 +206,7 @@ def prefix(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(prefix):
-    return replace(genorisk.train(prefix, **PLAIN).model, variants=fixed_weights(DATA))
+    return with_score(genorisk.train(prefix, **PLAIN).model, variants=fixed_weights(DATA))
 
 
 @given(seed=st.integers(0, 999))
@@ -278,7 +277,8 @@ def test_a_published_score_as_a_predictor(prefix, tmp_path):
     options = {"covar": TABLE, "covariates": "age", "test_ids": DATA.list_people(slice(100), tmp_path / "t"), **PLAIN}
     result = genorisk.train(prefix, scores=weights, out=tmp_path / "run", **options)
     without = genorisk.train(prefix, **options)
-    assert result.metrics["baseline"]["auc"] > without.metrics["baseline"]["auc"] + 0.05
+    assert result.metrics["baseline"] == without.metrics["baseline"]
+    assert result.metrics["steps"]["with_outside"]["auc"] > without.metrics["baseline"]["auc"] + 0.05
     assert result.model.terms["PGS1"] > 0 and str(tmp_path) not in (tmp_path / "run/report.html").read_text()
     weights.rename(tmp_path / "moved")
     flipped = DATA.swapped(slice(0, None, 2)).flipped(slice(None)).write(tmp_path / "flipped")
@@ -293,4 +293,6 @@ def test_a_published_score_as_a_predictor(prefix, tmp_path):
 
 def test_a_table_of_weights_in_memory(prefix):
     weights = pl.DataFrame({"rsID": ["v0", "v3"], "effect_allele": ["A", "A"], "effect_weight": [1.0, 2.0]})
-    assert genorisk.predict(weights, prefix).scores["score"].to_list() == list([1, 2] @ (DATA.calls[[0, 3]] % 3))
+    called = (DATA.calls[[0, 3]] < 3).all(axis=0)
+    scores = genorisk.predict(weights, prefix).scores["score"].filter(called)
+    assert scores.to_list() == list([1, 2] @ DATA.calls[[0, 3]][:, called])

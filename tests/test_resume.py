@@ -32,7 +32,7 @@ QUICK = PLAIN | {"no_report": True}
 WORK = {
     "studies.holdout": ["clean_people", "find_ancestry"],
     "fitting.training_sets": ["find_ancestry", "preselect"],
-    "fitting.recipe": ["tune"],
+    "fitting.tuner": ["tune"],
 }
 # The command, with every stage saved. After the given call of a function it signals itself, and seems stuck.
 STOPPED_COMMAND = """
@@ -131,7 +131,7 @@ def test_a_run_killed_again_and_again_ends_as_an_unbroken_one(data, command, com
     assert command(*words, "--out", tmp_path / "whole")[0] == 0
     kills = [
         ("genorisk.runtime.checkpoints.codec", "dump", 2, 1),  # Half way through writing a checkpoint.
-        ("genorisk.fitting.recipe", "tune", 1, 4),
+        ("genorisk.fitting.tuner", "tune", 1, 4),
         ("genorisk.formats.outputs", "_write_manifest", 1, 5),  # With every result written.
     ]
     for *point, finished in kills:
@@ -223,7 +223,7 @@ def test_damaged_checkpoints_are_recomputed(data, capsys, tmp_path):
     interrupt(genorisk.train, data, out=out, **QUICK)
     for number, path in enumerate(checkpoints(out)):
         content = path.read_bytes()
-        flipped = content[:200] + bytes([content[200] ^ 1]) + content[201:]
+        flipped = content.replace(b"plain", b"plaim", 1)
         path.write_bytes([flipped, content[:-30], b""][number % 3])
     genorisk.train(data, out=out, **QUICK)
     assert capsys.readouterr().err.count("is damaged") == 5
@@ -243,7 +243,7 @@ def test_a_mistake_leaves_nothing_and_takes_nothing(data, tmp_path):
 
 
 def test_running_out_of_memory_keeps_the_stages(data, command, tmp_path):
-    with failing(import_module("genorisk.fitting.recipe"), "tune", MemoryError):
+    with failing(import_module("genorisk.fitting.tuner"), "tune", MemoryError):
         status, printed = command("train", data, "--out", tmp_path / "run")
     assert status == 1 and "Out of memory" in printed and "run the same command" in printed
     assert len(checkpoints(tmp_path / "run")) == 4
@@ -289,8 +289,8 @@ def test_a_second_run_on_one_output_is_refused_and_harmless(data, monkeypatch, t
 @pytest.mark.parametrize(
     ("name", "step", "changed"),
     [
-        ("train", "load_cohort", "data/cohort.bed"),
-        ("compare", "load_cohort", "data/cohort.fam"),
+        ("train", "load_training_cohort", "data/cohort.bed"),
+        ("compare", "load_training_cohort", "data/cohort.fam"),
         ("qc", "load_cohort", "data/cohort.bim"),
         ("scan", "load_cohort", "data/cohort.bed"),
         ("impute", "open_genotypes", "data/cohort.bed"),

@@ -3,13 +3,12 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import expit, logit
 
 import genorisk
-from genorisk.metrics import Predictions
-from genorisk.metrics.accuracy import accuracy, genetic_gain
-from genorisk.metrics.curves import threshold_table
-from genorisk.metrics.evaluation import population_weights
-from genorisk.regression import expit, fit_logistic, logit
+from genorisk.model import RiskRequest
+from genorisk.outcomes import Binary, Predictions, fit_regression
+from genorisk.outcomes.binary.curves import threshold_table
 
 from support import PLAIN, Plink, read_tsv
 
@@ -45,7 +44,9 @@ def test_absolute_risk_is_calibrated_in_the_population(population, tmp_path):
     assert risk.mean() == pytest.approx(0.05, abs=0.003)
     status, group = Plink.read(population.prefix).status, np.searchsorted(np.quantile(risk, [0.6, 0.9, 0.97]), risk)
     np.testing.assert_allclose(np.bincount(group, status), np.bincount(group, risk), rtol=0.15)
-    assert fit_logistic(np.c_[np.ones(len(risk)), logit(risk)], status).weights[1] == pytest.approx(1, abs=0.08)
+    assert fit_regression(np.c_[np.ones(len(risk)), logit(risk)], Binary(1.0 * status)).weights[1] == pytest.approx(
+        1, abs=0.08
+    )
     assert result.metrics["gain"]["liability_r2"] == pytest.approx(0.38, abs=0.08)
 
 
@@ -72,9 +73,11 @@ def test_intervals_cover_for_an_untouched_test_set():
         score = random.normal(0.8 * status, 1) * 0.8 - 0.32
         log_odds = np.array([score + logit(1 / 3), np.full(n, logit(1 / 3))] * 2)
         risk = expit(log_odds - logit(1 / 3) + logit(0.1))
-        drawn = Predictions(np.arange(n), status.astype(int), score, log_odds, np.zeros(n, int), risk)
-        row = threshold_table(drawn, population_weights(drawn.status, 0.1, None), np.array([0.15])).row(0, named=True)
-        found = accuracy(drawn, 0) | {f"gain_{name}": value for name, value in genetic_gain(drawn, 0.1).items()}
+        drawn = Predictions(np.arange(n), Binary(1.0 * status), score, log_odds, np.zeros(n, int), risk=risk)
+        drawn, measures = drawn.in_population(RiskRequest(0.1), pl.DataFrame()), drawn.outcome.measures
+        row = threshold_table(drawn, drawn.weights, np.array([0.15])).row(0, named=True)
+        gain = measures.difference(drawn, 2, 3).as_json() | measures.effect(drawn).as_json()
+        found = measures.accuracy(drawn, 0).as_json() | {f"gain_{name}": value for name, value in gain.items()}
         names = [
             "auc",
             "brier",

@@ -87,7 +87,7 @@ FORMS = {
 
 def assert_clean(cohort):
     assert cohort.included.all()
-    assert cohort.status.tolist() == STATUS
+    assert cohort.outcome.status.tolist() == STATUS
     assert cohort.table.to_dict(as_series=False) == {"age": AGES, "site": SITES}
 
 
@@ -113,13 +113,15 @@ def test_workbook(load, tmp_path):
 @pytest.mark.parametrize("trait", [None, "disease", "3", "PHENO1"])
 @pytest.mark.parametrize("delimiter", [" ", "\t", ","])
 def test_no_header(load, trait, delimiter):
-    assert load(text([row[:3] for row in rows()], delimiter), trait=trait, covariates="").status.tolist() == STATUS
+    assert (
+        load(text([row[:3] for row in rows()], delimiter), trait=trait, covariates="").outcome.status.tolist() == STATUS
+    )
 
 
 def test_bgen_sample_file(load):
     table = [["ID_1", "ID_2", "missing", "disease"], ["0", "0", "0", "B"], *([*row[:2], "0", row[2]] for row in rows())]
     cohort = load(text(table, " "), "people.sample", covariates="")
-    assert cohort.status.tolist() == STATUS
+    assert cohort.outcome.status.tolist() == STATUS
     assert not any("match nobody" in note for note in cohort.ledger.notes)
 
 
@@ -157,7 +159,7 @@ def edited(row, column, value):
         (edited(0, 2, "2"), {}, "--case and --control"),
         (text([HEADER, *rows(("1", "1"))]), {}, "only one class"),
         (text([HEADER, *rows(("-9", "-9"))]), {}, "all are missing"),
-        (text(CLEAN), {"trait": "age", "covariates": ""}, "continuous"),
+        (edited(0, 2, "2"), {}, "--outcome quantitative"),
         (text(CLEAN), {"trait": "dissease"}, "no column 'dissease'.*'disease'"),
         (text(CLEAN), {"trait": None}, "--trait"),
         (text(CLEAN), {"covariates": "disease"}, "is the trait"),
@@ -178,14 +180,15 @@ def test_ambiguous_or_wrong_tables_are_refused(load, content, options, message):
 
 
 def test_case_and_control_settle_three_values(load):
-    assert load(edited(0, 2, "2"), case="1", control="0").status.tolist() == [-1, *STATUS[1:]]
+    status = load(edited(0, 2, "2"), case="1", control="0").outcome.status
+    np.testing.assert_array_equal(status, [np.nan, *STATUS[1:]])
 
 
 def test_fam_status_zero_is_missing_and_extra_columns_are_ignored(data, tmp_path):
     data.fam[:16, 5] = ["0", "-9"] * 8
     prefix = replace(data, fam=np.c_[data.fam, ["extra"] * 30]).write(tmp_path / "data")
     cohort = load_cohort([prefix], TrainOptions())
-    assert cohort.status.tolist() == [-1] * 16 + STATUS[16:]
+    assert np.nan_to_num(cohort.outcome.status, nan=-1).tolist() == [-1] * 16 + STATUS[16:]
     assert "probably the wrong column" in cohort.ledger.cautions[0]
 
 

@@ -51,15 +51,18 @@ def test_a_strongly_heritable_trait_is_not_taken_for_ancestry(tmp_path):
 
 
 def test_a_model_keeps_few_ancestry_variants_that_project_well(tmp_path):
-    from genorisk.transfer.scoring import apply_model
+    from genorisk.transfer.scoring import apply_score
 
-    assert len(genorisk.train(populations(2, 0, 300, 4000).write(tmp_path / "a"), **QUICK).model.axes.variants) == 1000
+    assert (
+        len(genorisk.train(populations(2, 0, 300, 4000).write(tmp_path / "a"), **QUICK).model.score.axes.variants)
+        == 1000
+    )
     result = genorisk.train(populations(2, 0.02, 600, 8000).write(tmp_path / "b"), **QUICK)
-    assert len(result.model.axes.variants) < 3000
+    assert len(result.model.score.axes.variants) < 3000
     test, study = result.study.tested.people, result.study
-    saved = apply_model(result.model, study.cohort.genotypes, 0).coordinates[test]
+    saved = apply_score(result.model.score, study.cohort.genotypes, 0).coordinates[test]
     assert np.std(saved[:, 0] - study.fit.sets.ancestry.components[test, 0]) < 0.17
-    assert not result.model.axes.unusual(saved).any()
+    assert not result.model.score.axes.unusual(saved).any()
 
 
 @pytest.mark.parametrize("stated", [True, False])
@@ -77,7 +80,7 @@ def test_x_variants_that_betray_sex_are_dropped(tmp_path, stated):
     assert metrics["test"]["auc"] < 0.6
 
 
-def test_x_variants_in_a_cohort_imbalanced_by_sex_are_a_caution(tmp_path):
+def test_sex_is_adjusted_for_where_x_variants_could_stand_in_for_it(tmp_path):
     random, male = np.random.default_rng(2), np.arange(600) % 2 == 0
     calls = independent_calls(random, 60, 600)
     calls[59] = np.where(male, 2 * random.binomial(1, 0.5, 600), random.binomial(2, 0.5, 600))
@@ -85,10 +88,11 @@ def test_x_variants_in_a_cohort_imbalanced_by_sex_are_a_caution(tmp_path):
     data.bim[59, 0], data.bim[59, 3] = "X", "50000000"
     pl.DataFrame({"IID": data.fam[:, 1].tolist(), "male": 1 * male}).write_csv(tmp_path / "sex.csv")
     prefix = data.write(tmp_path / "s")
-    assert "stand in for sex" in genorisk.train(prefix, **PLAIN).summary()
-    assert (
-        "stand in for sex" not in genorisk.train(prefix, covar=tmp_path / "sex.csv", adjust="male", **PLAIN).summary()
-    )
+    unnamed = genorisk.train(prefix, **PLAIN)
+    named = genorisk.train(prefix, covar=tmp_path / "sex.csv", adjust="male", **PLAIN)
+    assert (unnamed.metrics["ancestry"]["sex_adjusted"], named.metrics["ancestry"]["sex_adjusted"]) == (True, False)
+    assert unnamed.metrics["gain"]["auc"] == pytest.approx(named.metrics["gain"]["auc"], abs=1e-3)
+    assert unnamed.model.covariates == ()
 
 
 def chain_of_families(couples, variants, seed=0):
@@ -122,8 +126,11 @@ def test_one_large_pedigree_is_cut_and_no_relatives_straddle(tmp_path, variants)
 
 
 def test_intervals_cover_when_test_people_are_related():
-    from genorisk.metrics import Predictions
-    from genorisk.metrics.evaluation import headline_figures
+    from genorisk.outcomes import Binary, Predictions
+    from genorisk.outcomes.evaluation import evaluate
+
+    def headline_figures(predictions):
+        return evaluate(predictions).as_json()
 
     random, family = np.random.default_rng(0), np.arange(300) // 5
 
@@ -131,7 +138,7 @@ def test_intervals_cover_when_test_people_are_related():
         shared = random.normal(size=(2, family.max() + 1))[:, family]
         score, rest = 0.9 * shared + np.sqrt(1 - 0.9**2) * random.normal(size=shared.shape)
         status, log_odds = (score + 2 * rest > 0).astype(int), np.outer([0.8, 0, 0.8, 0], score)
-        return Predictions(np.arange(len(family)), status, score, log_odds, 0 * family, None, family)
+        return Predictions(np.arange(len(family)), Binary(1.0 * status), score, log_odds, 0 * family, family)
 
     truth = headline_figures(replace(draw(np.arange(100_000)), family=None))
     samples = [headline_figures(draw(family)) for _ in range(100)]

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
+from scipy.special import logit
 from scipy.stats import mannwhitneyu
 
 import genorisk
 from genorisk import InputError
-from genorisk.regression import logit
 
 from support import PLAIN, Plink, read_tsv
 

@@ -7,7 +7,7 @@ import pytest
 
 import genorisk
 
-from support import PLAIN, Plink
+from support import PLAIN, Plink, with_score
 
 POPULATION = {"variants": 600, "causal": 8, "heritability": 0.5, "founders": 8, "missing": 0.05}
 
@@ -31,7 +31,7 @@ def test_predict_and_validate_give_the_test_peoples_scores(gappy, run):
     tested = run.predictions.filter(split="test").sort("IID")
     keep = tested.select("FID", "IID")
     np.testing.assert_allclose(scores(run.out, gappy.prefix, keep=keep), tested["score"], atol=1e-12)
-    assert np.abs(scores(replace(run.model, windows=None), gappy.prefix, keep=keep) - tested["score"]).max() > 0.05
+    assert np.abs(scores(with_score(run.model, windows=None), gappy.prefix, keep=keep) - tested["score"]).max() > 0.05
     lenient = {"geno": 1, "hwe": 0, "pcs": 0, "relatives": "ignore"}
     validated = genorisk.validate(run.model, gappy.prefix, keep=keep, **lenient).predictions.sort("IID")
     np.testing.assert_allclose(validated["score"], tested["score"], atol=1e-12)
@@ -44,7 +44,7 @@ def test_a_missing_call_takes_the_mean_of_training_people_with_its_neighbours(ga
     before, own, after = data.calls[row - 1 : row + 2, training]
     left, right = divmod(np.bincount(4 * before + after).argmax(), 4)
     alike = own[(before == left) & (after == right) & (own < 3)]
-    assert model.windows.expected[1, left, right] == pytest.approx(alike.mean(), abs=0.02)
+    assert model.score.windows.expected[1, left, right] == pytest.approx(alike.mean(), abs=0.02)
 
 
 def test_order_strand_allele_order_and_repeats_change_no_score(gappy, run, tmp_path):
@@ -66,7 +66,7 @@ def test_an_absent_variant_or_neighbour_is_a_missing_one(gappy, run, tmp_path):
 
 def test_a_call_that_a_panel_fills_is_not_filled_twice(gappy, run):
     panel = {"reference": gappy.panel, "map": gappy.map, "keep": run.predictions.select("FID", "IID")[:40]}
-    plain = replace(run.model, windows=None)
+    plain = with_score(run.model, windows=None)
     np.testing.assert_array_equal(scores(run.model, gappy.prefix, **panel), scores(plain, gappy.prefix, **panel))
 
 

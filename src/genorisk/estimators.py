@@ -18,10 +18,12 @@ from genorisk.cohort.cleaning import clean_people
 from genorisk.commands.predict import predict
 from genorisk.errors import InputError, people_text
 from genorisk.fitting.fit import fit
+from genorisk.fitting.predicting import build_model
 from genorisk.formats.genotypes.arrays import from_arrays
 from genorisk.genotypes import Genotypes
 from genorisk.inputs.cohort import load_cohort
 from genorisk.inputs.paths import as_paths
+from genorisk.inputs.risk import risk_request
 from genorisk.jobs.job import running
 from genorisk.options.training import TrainOptions
 
@@ -84,7 +86,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):
         options = TrainOptions.of(given | {"covar": table} | (self.options or {}))
         with running(options):
             cohort = clean_people(load_cohort(as_paths([genotypes]), options), options).cohort
-            self.model_ = fit(cohort, np.flatnonzero(cohort.included), options).model
+            self.model_ = build_model(fit(cohort, np.flatnonzero(cohort.included), options, risk_request(options)))
         ledger, rows = cohort.ledger, self.model_.variants["id"].cast(pl.Int64).to_numpy()
         self.coef_[0, self._variants[rows]] = self.model_.variants["weight"].to_numpy() / self._scale[rows]
         losses = [f"{people_text(loss.people)} left out: {loss.reason}" for loss in ledger.losses]

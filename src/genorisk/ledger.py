@@ -1,8 +1,19 @@
 """The account of what was dropped, recoded or doubtful. It holds counts and reasons, never an ID."""
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
+
+
+class Grouped(Protocol):
+    """An outcome, by whose groups a loss is broken down."""
+
+    @property
+    def cases(self) -> np.ndarray: ...
+
+    @property
+    def controls(self) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -31,9 +42,17 @@ class Ledger:
         if text not in self.cautions:
             self.cautions.append(text)
 
-    def drop(self, kept: np.ndarray, failing: np.ndarray, status: np.ndarray, reason: str) -> np.ndarray:
+    def extend(self, other: "Ledger") -> None:
+        """Take over its notes and cautions."""
+        for text in other.notes:
+            self.note(text)
+        for text in other.cautions:
+            self.caution(text)
+
+    def drop(self, kept: np.ndarray, failing: np.ndarray, outcome: Grouped | None, reason: str) -> np.ndarray:
         """Record the kept people who fail, and return the mask of those who remain."""
-        lost = status[kept & failing]
-        if len(lost):
-            self.losses.append(Loss(reason, len(lost), int((lost == 1).sum()), int((lost == 0).sum())))
+        lost = kept & failing
+        if lost.any():
+            cases, controls = (0, 0) if outcome is None else (outcome.cases[lost].sum(), outcome.controls[lost].sum())
+            self.losses.append(Loss(reason, int(lost.sum()), int(cases), int(controls)))
         return kept & ~failing

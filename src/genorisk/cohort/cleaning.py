@@ -28,7 +28,7 @@ def clean_people(cohort: Cohort, options: Quality, held_out: np.ndarray | None =
     held_out = np.zeros_like(cohort.included) if held_out is None else held_out
     measured = cohort.included
     quality = measure_people(cohort, measured & ~held_out, options)
-    cohort = replace(cohort, included=drop_poorly_called(cohort, quality, options))
+    cohort = replace(cohort, included=drop_poorly_called(cohort, quality, options), typing=quality.typing)
     kinship = None
     if options.relatives == "ignore":
         cohort.ledger.caution(
@@ -68,7 +68,7 @@ def _with_families(cohort: Cohort, pairs: np.ndarray, held_out: np.ndarray, opti
         pairs = among_included[~bridging[among_included].any(axis=1)]
         if splits:
             reason = "links the branches of a pedigree that is too large for one side of a split"
-            included = cohort.ledger.drop(included, bridging, cohort.status, reason)
+            included = cohort.ledger.drop(included, bridging, cohort.outcome, reason)
         else:
             # Each joins the family of one relative, and so is not taken for unrelated.
             links = np.vstack([among_included, among_included[:, ::-1]])
@@ -82,12 +82,12 @@ def _with_families(cohort: Cohort, pairs: np.ndarray, held_out: np.ndarray, opti
 def _drop_duplicates(cohort: Cohort, kinship: Kinship, quality: SampleQuality, held_out: np.ndarray) -> np.ndarray:
     """Keep one copy of each person, preferring a held-out and then a well-called one."""
     person = connected(len(held_out), kinship.pairs[kinship.degrees == DUPLICATE])
-    status, ledger = cohort.status, cohort.ledger
-    disagreeing = np.isin(person, np.intersect1d(person[status == 0], person[status == 1]))
-    included = ledger.drop(cohort.included, disagreeing, status, "duplicate samples whose status disagrees")
-    preferred = np.lexsort((cohort.id_rank, quality.missing_rate, status < 0, ~held_out))
+    outcome, ledger = cohort.outcome, cohort.ledger
+    disagreeing = np.isin(person, np.intersect1d(person[outcome.controls], person[outcome.cases]))
+    included = ledger.drop(cohort.included, disagreeing, outcome, "duplicate samples whose status disagrees")
+    preferred = np.lexsort((cohort.id_rank, quality.missing_rate, ~outcome.known, ~held_out))
     kept = cohort.mask(preferred[np.unique(person[preferred], return_index=True)[1]])
-    return ledger.drop(included, ~kept, status, "a second sample of the same person")
+    return ledger.drop(included, ~kept, outcome, "a second sample of the same person")
 
 
 def _describe(cohort: Cohort, kinship: Kinship) -> None:

@@ -1,30 +1,32 @@
 """Genotypes joined with what is known of their people."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from genorisk.genotypes import Genotypes
 from genorisk.ledger import Ledger
+from genorisk.outcomes import Outcome
 
 
 @dataclass(frozen=True)
 class Cohort:
     """Arrays have an entry for every person or variant of `genotypes`, used or not.
 
-    status: 1 case, 0 control, -1 unknown.
     included: the people who are in the analysis so far.
     table: the columns that the options name, as Float64 or, for categories, String.
     eligible: the variants that may be used; `set_aside` counts the others by reason.
     families: people with one number never straddle a split or a fold.
     lists: the rows of the candidate variants that an option gives, by the option's name.
+    typing: measures of how well each person was genotyped, once they are taken; see `typing_quality`.
     """
 
     genotypes: Genotypes
     trait: str
-    status: np.ndarray
+    outcome: Outcome
     included: np.ndarray
     table: pl.DataFrame
     eligible: np.ndarray
@@ -32,6 +34,7 @@ class Cohort:
     families: np.ndarray
     ledger: Ledger
     lists: dict[str, np.ndarray] = field(default_factory=dict)
+    typing: dict[str, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def id_rank(self) -> np.ndarray:
@@ -45,3 +48,11 @@ class Cohort:
         members = np.zeros(self.genotypes.n_people, bool)
         members[people] = True
         return members
+
+    def without(self, failing: np.ndarray, reason: str) -> Self:
+        """Leave the marked people out, and count them."""
+        return replace(self, included=self.ledger.drop(self.included, failing, self.outcome, reason))
+
+    def rows_of(self, people: np.ndarray) -> pl.DataFrame:
+        """Their part of the table, which may have no columns."""
+        return self.table[people] if self.table.width else self.table

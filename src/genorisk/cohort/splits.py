@@ -1,4 +1,4 @@
-"""Random splits that keep families whole and are balanced on status and ancestry."""
+"""Random splits that keep families whole and are balanced on the outcome and ancestry."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ def split_people(
     """The part that each listed person falls in. `components` has a row for each of them."""
     by_id = np.argsort(cohort.id_rank[people])
     shuffled = by_id[random.permutation(len(people))]
-    strata = (cohort.status[people] * _MOST_CELLS + _ancestry_cells(components))[shuffled]
+    strata = (cohort.outcome.take(people).strata * _MOST_CELLS + _ancestry_cells(components))[shuffled]
     _, first, family, sizes = np.unique(
         cohort.families[people[shuffled]], return_index=True, return_inverse=True, return_counts=True
     )

@@ -44,7 +44,7 @@ class VariantFilter:
         members = np.zeros((len(sets), cohort.genotypes.n_people), bool)
         members[:, people] = sets
         sex = sex_of(cohort.genotypes)
-        case, female = cohort.status == 1, sex == 2
+        case, female = cohort.outcome.cases, sex == 2
         self._by_status = Groups(np.stack([members & ~case, members & case], axis=1).reshape(2 * len(sets), -1))
         self._controls_of_sets = Groups(members & ~case)
         self._female_controls = Groups(members & ~case & female)

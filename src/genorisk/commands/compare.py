@@ -8,12 +8,12 @@ import polars as pl
 from genorisk.formats.gwas.annotation import GeneModels
 from genorisk.formats.gwas.catalog import Catalog
 from genorisk.formats.model.model_file import FILE_NAME, save_model
-from genorisk.formats.tables.identities import read_people_list
 from genorisk.formats.text import write_table
-from genorisk.inputs.cohort import load_cohort
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.inputs.reference import panel_files
-from genorisk.inputs.shortlists import read_catalog, with_shortlists
+from genorisk.inputs.risk import risk_request
+from genorisk.inputs.shortlists import read_catalog
+from genorisk.inputs.training import listed_test_people, load_training_cohort
 from genorisk.inputs.training_people import record_people
 from genorisk.jobs.external_comparison import check_external, external_figures
 from genorisk.jobs.job import folder_job
@@ -44,7 +44,7 @@ class CompareResult(Result):
         if comparison.options.external:
             columns, external = external_figures(comparison)
             self.table = self.table.hstack(columns)
-        self.metrics = comparison.study.metrics | {
+        self.metrics = comparison.study.as_json() | {
             "recommended": comparison.entries[comparison.best].name,
             "models": self.table.to_dicts(),
             "leakage": None if self.leakage is None else self.leakage.to_dicts(),
@@ -80,19 +80,17 @@ def compare(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> C
         check(chosen)
     with folder_job(out, [*paths, *chosen.external, *panel_files(chosen)], chosen, resumable=True) as folder:
         catalog, genes = read_catalog(chosen), GeneModels.read(chosen.genes) if chosen.genes else None
-        cohort = load_cohort(paths, chosen, [chosen.strata] if chosen.strata else [], [chosen.by] if chosen.by else [])
-        cohort = with_shortlists(cohort, chosen, catalog)
-        held_out = (
-            read_people_list(chosen.test_ids, cohort.genotypes.people, cohort.ledger) if chosen.test_ids else None
-        )
-        comparison = compare_and_test(cleaned_people(cohort, chosen, held_out), held_out, chosen)
+        cohort = load_training_cohort(paths, chosen, catalog)
+        listed = listed_test_people(cohort, chosen)
+        cleaned = cleaned_people(cohort, chosen, listed)
+        comparison = compare_and_test(cleaned, listed, chosen, risk_request(chosen, chosen.strata))
         variants = _annotated(comparison.study.model.variants, catalog, genes)
         result = CompareResult(comparison, variants, paths, out)
         if folder and out:
             save_model(result.model, folder / FILE_NAME)
             record_people(comparison.study.cohort, paths, chosen, folder, out)
             tables = {"models": result.table, "paired": result.paired, "leakage": result.leakage, "variants": variants}
-            for name, table in (tables | {"predictions": comparison.study.predictions}).items():
+            for name, table in (tables | {"predictions": comparison.study.people_table()}).items():
                 if table is not None:
                     write_table(table, folder / f"{name}.tsv")
             result.write_summaries(folder, not chosen.no_report)

@@ -50,7 +50,7 @@ def export(model: RiskModel | PathLike, *, out: PathLike | None = None, **option
         for file in files:
             text = header + table.write_csv(separator="\t", quote_style="never")
             score_export.write_export(text, file, compressed=str(out).endswith(".gz"))
-    return ExportResult(table, model.mean_sum, ledger, out)
+    return ExportResult(table, model.score.mean_sum, ledger, out)
 
 
 def _laid_out(model: RiskModel, options: ExportOptions, out: Path | None, ledger: Ledger) -> tuple[str, pl.DataFrame]:
@@ -68,6 +68,6 @@ def _laid_out(model: RiskModel, options: ExportOptions, out: Path | None, ledger
     if model.covariates:
         names = ", ".join(covariate.name for covariate in model.covariates)
         ledger.caution(f"The weights were fitted beside {names}. Those predictors are not in the file.")
-    if model.windows:
+    if model.score.windows:
         ledger.caution("The model fills missing calls from their neighbours. Those windows are not in the file.")
     return header, table

@@ -14,15 +14,15 @@ from genorisk.formats.outputs import starts_with
 from genorisk.formats.text import write_table
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.inputs.reference import open_imputer, panel_files
+from genorisk.inputs.risk import risk_request
 from genorisk.inputs.tables import TableFiles, chosen_people
-from genorisk.inputs.targets import Scorers, absent_sites, as_scorers, load_scorers, open_target
+from genorisk.inputs.targets import Models, absent_sites, as_models, load_models, open_target
 from genorisk.jobs.job import file_job
 from genorisk.ledger import Ledger
-from genorisk.model import RiskModel, Score
+from genorisk.model import RiskModel, RiskRequest, Score
 from genorisk.options.scoring import PredictOptions
-from genorisk.regression import expit
-from genorisk.transfer.scoring import Scored, apply_model
-from genorisk.transfer.uncertainty import drawn_log_odds, interval, mean_of, ten_draws
+from genorisk.transfer.scoring import Scored, apply_score
+from genorisk.transfer.uncertainty import margin, ten_draws
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,13 +73,13 @@ def load_model(path: PathLike) -> RiskModel:
     return model_file.load_model(Path(path).expanduser())
 
 
-def predict(model: Scorers, *genotypes: Paths, out: PathLike | None = None, **options: Any) -> PredictResult:
+def predict(model: Models, *genotypes: Paths, out: PathLike | None = None, **options: Any) -> PredictResult:
     """Score people with a model or a published score, or a list of them. Nobody's result depends on anyone else.
 
     Options are those of `genorisk predict --help`, with underscores. Without `out`, nothing is written.
     """
     paths, out, chosen = as_paths(genotypes), as_out(out), PredictOptions.of(options)
-    given = [*as_scorers(model), *as_scorers(chosen.scores)]
+    given = [*as_models(model), *as_models(chosen.scores)]
     inputs = [
         *files_of(paths),
         *chosen.files(),
@@ -89,23 +89,21 @@ def predict(model: Scorers, *genotypes: Paths, out: PathLike | None = None, **op
     headers = _headers(out) if out else {}
     with file_job(list(headers), inputs, chosen, lambda path: starts_with(path, headers[path])) as files:
         ledger = Ledger()
-        scorers, absent = load_scorers(given, chosen, ledger), absent_sites(chosen)
-        if chosen.prevalence is not None and not any(isinstance(item, RiskModel) for item in scorers.values()):
+        models, absent, request = load_models(given, chosen, ledger), absent_sites(chosen), risk_request(chosen)
+        if request != RiskRequest() and not any(item.calibration for item in models.values()):
             raise InputError("A published score has no intercept, and so gives no risk. Leave out --prevalence.")
+        wanted_scores = [item.score for item in models.values()]
         if chosen.reference:  # Any typed variant may guide the imputation, so all are read.
             target = open_genotypes(paths, ledger, chosen)
         else:
-            target = open_target(paths, list(scorers.values()), chosen, ledger)
-        wanted = chosen_people(target, chosen, np.full(target.n_people, -1), ledger)
-        imputer = open_imputer(target, list(scorers.values()), np.flatnonzero(wanted), chosen, chosen.seed, ledger)
+            target = open_target(paths, wanted_scores, chosen, ledger)
+        wanted = chosen_people(target, chosen, None, ledger)
+        imputer = open_imputer(target, wanted_scores, np.flatnonzero(wanted), chosen, chosen.seed, ledger)
         people, variants = {}, {}
-        for name, scorer in scorers.items():
-            scored = apply_model(scorer, target, chosen.min_coverage, absent, imputer)
-            if isinstance(scorer, RiskModel):
-                table = _covariates(scorer, scored, target.people, wanted, chosen, ledger)
-                columns = _columns(scorer, scored, table, wanted, chosen, ledger)
-            else:
-                columns = _published_columns(scorer, scored, wanted, chosen, ledger)
+        for name, item in models.items():
+            scored = apply_score(item.score, target, chosen.min_coverage, absent, imputer)
+            table = _covariates(item, request, target.people, wanted, chosen, ledger)
+            columns = _columns(item, scored, table, request, wanted, chosen.min_coverage, ledger)
             people[name] = target.people.select(FID="fid", IID="iid").with_columns(**columns).filter(wanted)
             variants[name] = scored.account
         scores, account = _stacked(people).fill_nan(None), _stacked(variants)
@@ -128,27 +126,28 @@ def _headers(out: Path) -> dict[Path, str]:
 
 
 def _covariates(
-    model: RiskModel, scored: Scored, people: pl.DataFrame, wanted: np.ndarray, options: PredictOptions, ledger: Ledger
-) -> pl.DataFrame | None:
-    """The columns that the model needs, read as it coded them; None if it needs some and there is no table."""
-    numeric = {covariate.name: covariate.levels is None for covariate in model.covariates}
-    numeric = {name: is_number for name, is_number in numeric.items() if name not in scored.published}
-    published = [pl.Series(name, part.score) for name, part in scored.published.items()]
-    for name, part in scored.published.items():
-        ledger.note(f"The model's predictor {name} has a median coverage of {np.median(part.coverage):.1%}.")
-    if isinstance(options.prevalence, dict) and model.risk_scale.column:
-        numeric.setdefault(model.risk_scale.column, False)
-    if numeric and not (options.pheno or options.covar):
+    model: RiskModel,
+    request: RiskRequest,
+    people: pl.DataFrame,
+    wanted: np.ndarray,
+    options: PredictOptions,
+    ledger: Ledger,
+) -> pl.DataFrame:
+    """The columns that the model needs, read as it coded them; all missing if there is no table."""
+    further = model.calibration.further_columns(request) if model.calibration else []
+    numeric = {column.name: column.levels is None for column in (*further, *model.covariates)}
+    if not numeric:
+        return pl.DataFrame()
+    if not (options.pheno or options.covar):
         ledger.caution(
             f"The model also needs {', '.join(numeric)}. Without --covar there are scores but no probabilities."
         )
-        return None
-    if not numeric:
-        return pl.DataFrame(published)
+        return pl.DataFrame(schema={name: pl.Float64 if numeric[name] else pl.String for name in numeric}).clear(
+            len(people)
+        )
     tables = TableFiles(options, people, None, list(numeric), ledger)
     columns = {name: tables.column(name).within(wanted) for name in numeric}
     table = pl.DataFrame([column.numbers() if numeric[name] else column.labels() for name, column in columns.items()])
-    table = table.with_columns(published)
     for covariate in model.covariates:
         values = table[covariate.name].filter(wanted)
         unseen = values.filter(~covariate.known(values)).drop_nulls()
@@ -162,64 +161,46 @@ def _covariates(
     return table
 
 
-def _published_columns(
-    score: Score, scored: Scored, wanted: np.ndarray, options: PredictOptions, ledger: Ledger
-) -> dict[str, Any]:
-    if sparse := (wanted & (scored.coverage < options.min_coverage)).sum():
-        ledger.caution(f"{people_text(sparse, 'have')} less than {options.min_coverage:.0%} coverage of {score.name}.")
-    if np.ptp(scored.coverage[wanted]) > 0 and score.variants.filter("usable")["frequency"].has_nulls():
-        ledger.caution(
-            f"{score.name} lacks allele frequencies, so a missing call adds nothing. Mind the coverage column."
-        )
-    columns = {"score": scored.score, "percentile": np.nan, "study_probability": np.nan, "coverage": scored.coverage}
-    return columns | _score_interval(scored)
-
-
-def _score_interval(scored: Scored) -> dict[str, np.ndarray]:
-    if scored.departures is None:
-        return {}
-    return dict(zip(("score_low", "score_high"), interval(scored.score + scored.departures), strict=True))
-
-
 def _columns(
     model: RiskModel,
     scored: Scored,
-    table: pl.DataFrame | None,
+    table: pl.DataFrame,
+    request: RiskRequest,
     wanted: np.ndarray,
-    options: PredictOptions,
+    min_coverage: float,
     ledger: Ledger,
 ) -> dict[str, Any]:
-    log_odds = np.full(len(scored.score), np.nan) if table is None else model.log_odds(scored.score, table)
-    sparse = np.any([part.coverage < options.min_coverage for part in (scored, *scored.published.values())], axis=0)
-    log_odds[sparse] = np.nan
-    if (sparse & wanted).any():
-        ledger.caution(
-            f"{people_text((sparse & wanted).sum(), 'have')} less than {options.min_coverage:.0%} coverage, and so no "
-            "probability."
-        )
-    paths = drawn_log_odds(model, scored, log_odds)
-    draws = ten_draws(paths)
-    columns: dict[str, Any] = {
-        "score": scored.score,
-        "percentile": model.control_scores.percentile(scored.score),
-        "study_probability": mean_of(expit(draws)),
-        "coverage": scored.coverage,
-    }
-    if options.prevalence is not None:
-        risks = draws if table is None else [model.risk_scale.risk(draw, options.prevalence, table) for draw in draws]
-        columns["risk"] = mean_of(risks)
-    if scored.departures is not None:
-        low, high = map(expit, interval(paths))
-        columns |= _score_interval(scored) | {"study_probability_low": low, "study_probability_high": high}
-    if model.axes and scored.coordinates is not None:
-        unknown, unusual = np.isnan(scored.coordinates[:, 0]), model.axes.unusual(scored.coordinates)
-        columns["score_adjusted"] = np.where(unknown, np.nan, model.adjusted(scored.score, scored.coordinates))
-        columns["ancestry_outlier"] = pl.Series(unusual.astype(np.int8)).set(pl.Series(unknown), None)
-        if (unusual & wanted).any():
-            ledger.caution(
-                f"{people_text((unusual & wanted).sum(), 'are')} far in ancestry from the training set "
-                "(ancestry_outlier). The model's accuracy was not measured in people like them."
-            )
-    elif model.axes:
+    score, sparse, half_width = model.score, scored.coverage < min_coverage, margin(scored.departures)
+    if count := (sparse & wanted).sum():
+        result = ", and so no probability" if model.calibration else f" of {score.name}"
+        ledger.caution(f"{people_text(count, 'have')} less than {min_coverage:.0%} coverage{result}.")
+    percentile = score.distribution.percentile(scored.score) if score.distribution else np.nan
+    calibrated: dict[str, Any] = {"study_probability": np.nan}
+    if model.calibration:
+        trusted = np.where(sparse, np.nan, scored.score)
+        people = model.applied_to(trusted, table, ten_draws(scored.departures), half_width)
+        calibrated = model.calibration.columns(people, request)
+    main = dict(list(calibrated.items())[:1])
+    columns = {"score": scored.score, "percentile": percentile, **main, "coverage": scored.coverage, **calibrated}
+    if half_width is not None:
+        columns |= {"score_low": scored.score - half_width, "score_high": scored.score + half_width}
+    return columns | _ancestry_columns(score, scored, wanted, ledger)
+
+
+def _ancestry_columns(score: Score, scored: Scored, wanted: np.ndarray, ledger: Ledger) -> dict[str, Any]:
+    if score.axes is None:
+        return {}
+    if scored.coordinates is None:
         ledger.note("The genotypes hold too few of the model's ancestry variants, so ancestry was not checked.")
-    return columns
+        return {}
+    unknown, unusual = np.isnan(scored.coordinates[:, 0]), score.axes.unusual(scored.coordinates)
+    if (unusual & wanted).any():
+        ledger.caution(
+            f"{people_text((unusual & wanted).sum(), 'are')} far in ancestry from the training set "
+            "(ancestry_outlier). The model's accuracy was not measured in people like them."
+        )
+    adjusted = score.less_ancestry(scored.score, scored.coordinates) if score.by_ancestry else np.nan
+    return {
+        "score_adjusted": np.where(unknown, np.nan, adjusted),
+        "ancestry_outlier": pl.Series(unusual.astype(np.int8)).set(pl.Series(unknown), None),
+    }

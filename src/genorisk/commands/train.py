@@ -3,21 +3,20 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from genorisk.fitting.recipe import check_recipe
+from genorisk.fitting.recipe import Recipe
 from genorisk.formats.model.model_file import FILE_NAME, save_model
-from genorisk.formats.tables.identities import read_people_list
 from genorisk.formats.text import write_table
-from genorisk.inputs.cohort import load_cohort
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
-from genorisk.inputs.shortlists import read_catalog, with_shortlists
-from genorisk.inputs.targets import load_predictors
+from genorisk.inputs.risk import risk_request
+from genorisk.inputs.targets import load_outside_scores
+from genorisk.inputs.training import listed_test_people, load_training_cohort
 from genorisk.inputs.training_people import record_people
 from genorisk.jobs.job import folder_job
 from genorisk.jobs.result import Result
 from genorisk.options.training import TrainOptions
 from genorisk.report.wording import training_verdict
 from genorisk.studies.holdout import cleaned_people
-from genorisk.studies.training import TrainingStudy, check_options, train_and_test
+from genorisk.studies.training import TrainingStudy, check_options, conclude, run_trial
 
 if TYPE_CHECKING:
     from genorisk.report.document import Document
@@ -28,7 +27,7 @@ class TrainResult(Result):
 
     def __init__(self, study: TrainingStudy, genotypes: list[Path], out: Path | None) -> None:
         self.study, self.out, self._genotypes = study, out, genotypes
-        self.model, self.metrics, self.predictions = study.model, study.metrics, study.predictions
+        self.model, self.metrics, self.predictions = study.model, study.as_json(), study.people_table()
 
     def verdict(self) -> list[str]:
         return training_verdict(self.metrics, bool(self.model.covariates))
@@ -46,16 +45,15 @@ def train(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> Tra
     """
     paths, out, chosen = as_paths(genotypes), as_out(out), TrainOptions.of(options)
     check_options(chosen)
-    check_recipe(chosen)
+    Recipe.of(chosen)  # Refuses contradictions before any work.
+    request = risk_request(chosen, chosen.strata)
     with folder_job(out, paths, chosen, resumable=True) as folder:
-        needed = [name for name in (chosen.outer_folds, chosen.strata) if isinstance(name, str)]
-        catalog = read_catalog(chosen)
-        cohort = with_shortlists(load_cohort(paths, chosen, needed, [chosen.by] if chosen.by else []), chosen, catalog)
-        people, ledger = cohort.genotypes.people, cohort.ledger
-        held_out = read_people_list(chosen.test_ids, people, ledger) if chosen.test_ids else None
-        published = load_predictors(chosen, ledger)
-        cleaned = cleaned_people(cohort, chosen, held_out)
-        result = TrainResult(train_and_test(cleaned, held_out, chosen, published), paths, out)
+        cohort = load_training_cohort(paths, chosen)
+        listed = listed_test_people(cohort, chosen)
+        outside = load_outside_scores(chosen, cohort.ledger)
+        cleaned = cleaned_people(cohort, chosen, listed)
+        trial = run_trial(cleaned.cohort, listed, chosen, request, outside)
+        result = TrainResult(conclude(cleaned, trial, chosen), paths, out)
         if folder and out:
             save_model(result.model, folder / FILE_NAME)
             record_people(cleaned.cohort, paths, chosen, folder, out)

@@ -11,7 +11,8 @@ from genorisk.formats.text import write_table
 from genorisk.inputs.external import load_external
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.inputs.reference import panel_files
-from genorisk.inputs.targets import Scorer, as_scorers, load_scorers
+from genorisk.inputs.risk import risk_request
+from genorisk.inputs.targets import as_models, load_models
 from genorisk.inputs.training_people import find_trainees, record_people
 from genorisk.jobs.job import folder_job, watch
 from genorisk.jobs.result import Result
@@ -20,7 +21,7 @@ from genorisk.model import RiskModel
 from genorisk.options.external import ValidateOptions
 from genorisk.options.held import Held
 from genorisk.report.validation_wording import validation_verdict
-from genorisk.studies.validation.judging import Validation, validate_scorer
+from genorisk.studies.validation.judging import Validation, validate_model
 
 if TYPE_CHECKING:
     from genorisk.report.document import Document
@@ -31,14 +32,11 @@ class ValidateResult(Result):
 
     def __init__(self, study: Validation, record: TrainingRecord | None, inputs: list[str], out: Path | None) -> None:
         self.study, self.out, self._record, self._inputs = study, out, record, inputs
-        self.metrics, self.predictions, self.variants = study.metrics, study.predictions, study.variants
+        self.metrics, self.predictions, self.variants = study.as_json(), study.people_table(), study.variants
         self.model = study.recalibration.model if study.recalibration else None
 
     def verdict(self) -> list[str]:
-        scorer, options = self.study.scorer, self.study.external.options
-        return validation_verdict(
-            self.metrics, bool(scorer.covariates if isinstance(scorer, RiskModel) else options.covariates)
-        )
+        return validation_verdict(self.metrics, bool(self.study.external.design.covariates))
 
     def document(self) -> "Document":
         from genorisk.report.validation import validation_report
@@ -48,23 +46,23 @@ class ValidateResult(Result):
 
 
 def validate(
-    model: Scorer | PathLike, *genotypes: Paths, out: PathLike | None = None, **options: Any
+    model: RiskModel | PathLike, *genotypes: Paths, out: PathLike | None = None, **options: Any
 ) -> ValidateResult:
     """Test a model or a published score on a cohort that had no part in making it.
 
     Options are those of `genorisk validate --help`, with underscores. Without `out`, nothing is written.
     """
-    paths, out, chosen, given = as_paths(genotypes), as_out(out), ValidateOptions.of(options), as_scorers(model)
+    paths, out, chosen, given = as_paths(genotypes), as_out(out), ValidateOptions.of(options), as_models(model)
     files = [item for item in given if isinstance(item, Path) and not isinstance(item, Held)]
     with folder_job(out, [*paths, *files, *chosen.training, *panel_files(chosen)], chosen) as folder:
         ledger = Ledger()
-        scorer = _only(load_scorers(given, chosen, ledger), chosen)
-        record = read_record(files[0]) if files and isinstance(scorer, RiskModel) else None
+        judged = _only(load_models(given, chosen, ledger), chosen)
+        record = read_record(files[0]) if files and judged.calibration else None
         with watch(_genotype_files(record)).unchanged():
-            training, known = find_trainees(scorer, record, chosen)
-            external = load_external(paths, [scorer], training, chosen, ledger)
+            training, known = find_trainees(judged, record, chosen)
+            external = load_external(paths, [judged], training, chosen, ledger)
         names = [path.name for path in (*(files or [Path("MODEL")]), *paths)]
-        result = ValidateResult(validate_scorer(scorer, external), record, names, out)
+        result = ValidateResult(validate_model(judged, external, risk_request(chosen)), record, names, out)
         if folder and out:
             write_table(result.predictions, folder / "predictions.tsv")
             write_table(result.variants, folder / "variants.tsv")
@@ -82,10 +80,10 @@ def _genotype_files(record: TrainingRecord | None) -> list[Path]:
     return [file for cohort in cohorts for file in (*files_of(cohort.genotypes), cohort.sample) if file]
 
 
-def _only(scorers: dict[str, Scorer], options: ValidateOptions) -> Scorer:
-    scorer, *others = scorers.values()
+def _only(models: dict[str, RiskModel], options: ValidateOptions) -> RiskModel:
+    model, *others = models.values()
     if others:
-        raise InputError(f"validate judges one model or score at a time, and was given {len(scorers)}. Give one.")
-    if options.recalibrate and not isinstance(scorer, RiskModel):
+        raise InputError(f"validate judges one model or score at a time, and was given {len(models)}. Give one.")
+    if options.recalibrate and not model.calibration:
         raise InputError("A published score has no intercept to recalibrate. Make it a model with train --scores.")
-    return scorer
+    return model

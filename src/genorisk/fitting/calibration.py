@@ -1,4 +1,4 @@
-"""From a score to probabilities, and to the comparison models that it is judged against."""
+"""From a score to a model, and to the simpler models that it is judged against."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,48 +6,72 @@ from typing import Self
 import numpy as np
 
 from genorisk.fitting.design import Design
-from genorisk.regression import expit, fit_logistic, linear_predictor
+from genorisk.outcomes import Outcome, fit_regression
+from genorisk.regression import linear_predictor
 
 _SLOPE_PRIOR_SD = 0.3
 
 
-def calibration_slope(design: np.ndarray, status: np.ndarray, score: np.ndarray) -> float:
-    """The factor that makes out-of-fold scores log-odds, given covariates, design variables and ancestry.
+def calibration_slopes(design: np.ndarray, outcome: Outcome, scores: np.ndarray) -> np.ndarray:
+    """The factors that put out-of-fold `scores` (people, k) on the outcome's scale, given all that is adjusted for.
 
     A prior centred on 1 keeps a faint score from being blown up by a slope that is all noise.
     """
-    ridge = np.r_[np.zeros(design.shape[1]), _SLOPE_PRIOR_SD**-2]
-    return max(0.0, 1 + float(fit_logistic(np.c_[design, score], status, offset=score, ridge=ridge).weights[-1]))
+    ridge = np.r_[np.zeros(design.shape[1]), np.full(scores.shape[1], _SLOPE_PRIOR_SD**-2)]
+    fit = fit_regression(np.c_[design, scores], outcome, offset=scores.sum(axis=1), ridge=ridge)
+    return np.maximum(1 + fit.weights[design.shape[1] :], 0)
 
 
-def unshrunk(status: np.ndarray, scores: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Log-odds (settings, people) after one Newton step towards each row's `calibration_slope`, if that is above 1."""
-    fitted = expit(log_odds := scores + offsets)
-    variance = fitted * (1 - fitted) + 1e-12
+def unshrunk(outcome: Outcome, scores: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Linear predictors (settings, people) after one Newton step towards each one's slope, if that is above 1."""
+    linear = scores + offsets
+    residual, variance = outcome.working(linear)
+    variance += 1e-12
     centred = scores - (np.vecdot(variance, scores) / variance.sum(axis=1))[:, None]
-    step = np.vecdot(centred, status - fitted) / (np.vecdot(variance * centred, centred) + _SLOPE_PRIOR_SD**-2)
-    return log_odds + np.maximum(step, 0)[:, None] * centred
+    step = np.vecdot(centred, residual) / (np.vecdot(variance * centred, centred) + _SLOPE_PRIOR_SD**-2)
+    return linear + np.maximum(step, 0)[:, None] * centred
 
 
 @dataclass(frozen=True)
-class Probabilities:
-    """Weights on the design's `judging` columns of four models: rows as in `metrics.Predictions.log_odds`."""
+class GeneticPart:
+    """Some people's `whole` score and, if the model has outside scores, the part that comes from those."""
+
+    whole: np.ndarray
+    outside: np.ndarray | None = None
+
+    def take(self, people: np.ndarray) -> Self:
+        return type(self)(self.whole[people], None if self.outside is None else self.outside[people])
+
+    def by_row(self) -> list[np.ndarray | None]:
+        """What each row of `Predictions.linear` adds to its unpenalised columns."""
+        rows: list[np.ndarray | None] = [self.whole, None, self.whole, None]
+        return rows if self.outside is None else [*rows, self.outside, self.outside]
+
+
+@dataclass(frozen=True)
+class NestedModels:
+    """Weights on the design's `judging` columns, a row for each of `Predictions.linear`."""
 
     weights: np.ndarray
 
     @classmethod
-    def of(cls, design: Design, people: np.ndarray, status: np.ndarray, score: np.ndarray) -> Self:
-        matrix = design.judging(people)
-        weights = np.zeros((4, matrix.shape[1]))
-        fits = {}
-        for row, width in enumerate(np.repeat([design.n_predictors, matrix.shape[1]], 2)):
-            with_score = row % 2 == 0
-            if (width, with_score) not in fits:
-                fits[width, with_score] = fit_logistic(matrix[:, :width], status, offset=score * with_score).weights
-            weights[row, :width] = fits[width, with_score]
+    def of(cls, design: Design, people: np.ndarray, outcome: Outcome, genetic: GeneticPart) -> Self:
+        matrix, scores = design.judging(people), genetic.by_row()
+        plain, adjusted = design.n_predictors, matrix.shape[1]
+        widths = [plain, plain, adjusted, adjusted, plain, adjusted]
+        weights, fits = np.zeros((len(scores), adjusted)), {}
+        for row, (width, score) in enumerate(zip(widths, scores, strict=False)):
+            if (key := (width, id(score))) not in fits:
+                offset = 0.0 if score is None else score
+                fits[key] = fit_regression(matrix[:, :width], outcome, offset).weights
+            weights[row, :width] = fits[key]
         return cls(weights)
 
-    def log_odds(self, design: Design, people: np.ndarray, score: np.ndarray) -> np.ndarray:
-        """(4, people)."""
+    def linear(self, design: Design, people: np.ndarray, genetic: GeneticPart) -> np.ndarray:
+        """(rows, people)."""
         matrix = design.judging(people)
-        return np.outer([1, 0, 1, 0], score) + [linear_predictor(matrix, weights) for weights in self.weights]
+        linear = np.array([linear_predictor(matrix, weights) for weights in self.weights])
+        for row, score in enumerate(genetic.by_row()):
+            if score is not None:
+                linear[row] += score
+        return linear

@@ -13,8 +13,9 @@ class Models:
 
     weights: (models, variants), per copy of the counted allele, centred on 2·`frequency`.
     unpenalised: (models, columns of the design).
-    scores: (models, people), the genetic part of the log-odds, for members and non-members alike.
+    scores: (models, people), the variants' part of the linear predictor, for members and non-members alike.
     per_variant, details: what else the method found, for the model's table and for `metrics.json`.
+    stalled: a solver did not converge, so the last model that it reached stands for the later ones.
     """
 
     rows: np.ndarray
@@ -24,6 +25,7 @@ class Models:
     scores: np.ndarray
     per_variant: dict[str, np.ndarray] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
+    stalled: bool = False
 
     def one(self, index: int) -> Self:
         """One of the models, on just the variants that it uses."""
@@ -36,14 +38,14 @@ class Models:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Batch:
     """The next few settings along a path, with their models in each training set."""
 
     settings: list[dict[str, Any]]
     by_set: list[Models]
 
 
-Stretches = Generator[Stretch, None, None]
+Batches = Generator[Batch, None, None]
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Path:
     """
 
     settings: dict[str, Any]
-    stretches: Stretches
+    batches: Batches
     patience: int | None = 3
     scale_free: bool = False
     shrunk: bool = False
@@ -64,14 +66,14 @@ class Path:
 
 def single(settings: dict[str, Any], by_set: list[Models]) -> Path:
     """The path of a method with nothing to tune."""
-    return Path(settings, (stretch for stretch in [Stretch([{}], by_set)]))
+    return Path(settings, (batch for batch in [Batch([{}], by_set)]))
 
 
 @dataclass(frozen=True)
 class Candidate:
     """One setting: its `final` model on all training people, and what its fold models said.
 
-    score, offset: each person's genetic and other log-odds, from the fold model that left them out.
+    score, offset: each person's linear predictor from variants and from the rest, by the fold model that left them out.
     fold_rows: the variants that each fold's model uses.
     """
 
@@ -85,8 +87,12 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Tuning:
-    """The choice, the best candidate of each path, and a row of `curve` for every candidate tried."""
+    """The choice, the best candidate of each path, and a row of `curve` for every candidate tried.
+
+    stalled: how many paths ended early because a solver did not converge.
+    """
 
     best: Candidate
     leaders: list[Candidate]
     curve: list[dict[str, Any]]
+    stalled: int = 0

@@ -1,14 +1,13 @@
 """Every variant, standardised within each training set, without ever being unpacked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from genorisk.fitting.training_sets import TrainingSets
-from genorisk.genotypes import ABSENT, DOSE, SQUARE, Block, Groups, PersonWeights, Sources
+from genorisk.genotypes import ABSENT, DOSE, SQUARE, Block, Genotypes, Groups, PersonWeights, Sources
 from genorisk.selection.null_model import NullModel
 
 
@@ -28,7 +27,7 @@ class Residuals:
 
 
 @dataclass(frozen=True, eq=False)
-class Standardised:
+class Genome:
     """The variants that pass QC in some set of `people`. `mean` and `scale` (1/SD) are float32 (variants, sets).
 
     A variant that fails in a set has scale 0 there, and so plays no part in it.
@@ -36,7 +35,6 @@ class Standardised:
 
     calls: Sources
     people: np.ndarray
-    status: np.ndarray
     nulls: Sequence[NullModel]
     rows: np.ndarray
     mean: np.ndarray
@@ -60,15 +58,11 @@ class Standardised:
             values[:, copies] = (copies - self.mean[index]) * weights
         return block.sum_over_variants(values)
 
-
-@dataclass(frozen=True, eq=False)
-class Genome(Standardised):
-    sets: TrainingSets
-
     @classmethod
-    def of(cls, sets: TrainingSets) -> Self:
-        genotypes, rows = sets.cohort.genotypes, np.flatnonzero(sets.screen.passed.any(axis=0))
-        members = _for_everyone(genotypes.calls, sets.people, np.array([null.members for null in sets.nulls])).T
+    def of(cls, genotypes: Genotypes, people: np.ndarray, nulls: Sequence[NullModel], passed: np.ndarray) -> Self:
+        """`passed` is boolean (sets, all variants)."""
+        rows = np.flatnonzero(passed.any(axis=0))
+        members = _for_everyone(genotypes.calls, people, np.array([null.members for null in nulls])).T
         groups, weights = Groups(members.T > 0), PersonWeights.of((DOSE, members), (SQUARE, members), (ABSENT, members))
         sizes = members.sum(axis=0, dtype=float)
         mean, scale = np.empty((2, len(rows), len(sizes)), np.float32)
@@ -81,22 +75,18 @@ class Genome(Standardised):
                 total, squares = ones + 2.0 * twos, ones + 4.0 * twos
             mean[span] = exact = total / np.maximum(sizes - absent, 1)
             variance = np.maximum(squares - exact * total, 0) / sizes
-            scale[span] = (sets.screen.passed[:, rows[span]].T & (variance > 1e-6)) / np.sqrt(variance + 1e-30)
+            scale[span] = (passed[:, rows[span]].T & (variance > 1e-6)) / np.sqrt(variance + 1e-30)
 
         list(genotypes.map_blocks(describe, rows, "Standardising"))
-        return cls(genotypes.calls, sets.people, sets.status, sets.nulls, rows, mean, scale, sets)
+        return cls(genotypes.calls, people, nulls, rows, mean, scale)
 
-    def detached(self) -> Standardised:
-        """Without the cohort, for a cluster's workers."""
-        return Standardised(*(getattr(self, item.name) for item in fields(Standardised)))
-
-    def given_covariates(self) -> Self:
+    def given_covariates(self, genotypes: Genotypes) -> Self:
         """Scaled instead by the SD that the unpenalised columns leave unexplained, as the last set finds it."""
         null = self.nulls[-1]
         if len(null.basis) == 1:
             return self
         weights = self.residuals(null.basis[1:] * null.variance).weights
-        dose, absent = np.hsplit(self.sets.cohort.genotypes.sum_over_people(self.rows, weights), 2)
+        dose, absent = np.hsplit(genotypes.sum_over_people(self.rows, weights), 2)
         explained = (((dose + self.mean[:, -1:] * absent) * self.scale[:, -1:]) ** 2).sum(axis=1) / null.variance.sum()
         return replace(self, scale=self.scale / np.sqrt(np.maximum(1 - explained, 0.05), dtype=np.float32)[:, None])
 

@@ -1,8 +1,8 @@
 """Everything that methods share: the folds, the unpenalised columns, and each fold's own scan."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Self, TypeVar
 
 import numpy as np
@@ -11,11 +11,15 @@ from genorisk.cohort import Cohort
 from genorisk.cohort.ancestry import Ancestry, find_ancestry
 from genorisk.cohort.splits import split_people
 from genorisk.errors import InputError
-from genorisk.fitting.candidates import Models, Stretch
+from genorisk.fitting.candidates import Batch, Models
 from genorisk.fitting.design import Design
+from genorisk.fitting.genome import Genome
+from genorisk.fitting.outside import mix_scores
 from genorisk.genotypes.levels import PER_ALLELE, deviations
 from genorisk.genotypes.window import fill_levels, read_windows
+from genorisk.options.cohort import Quality
 from genorisk.options.fitting import ModelOptions
+from genorisk.outcomes import Outcome
 from genorisk.runtime import parallel
 from genorisk.runtime.checkpoints import stage
 from genorisk.selection.null_model import NullModel
@@ -47,24 +51,70 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class TrainingSets:
-    """One set for each fold, which leaves that fold out, and last the set of all who have a fold.
+class Shortlist:
+    """A set's candidates: the `listed` rows that pass its QC, if any are listed, and its own strongest up to `size`."""
 
-    Per-person arrays follow `people`. A method may use the status of a set's members only.
+    listed: np.ndarray | None = None
+    size: int = 0
+
+    @property
+    def scan_size(self) -> int:
+        """How many variants each set's scan must rank."""
+        return max(self.size, 1)
+
+
+@dataclass(frozen=True)
+class Ground:
+    """What every fold of some training people stands on. Per-person arrays follow `people`.
+
+    outcome: theirs, as `for_learning` gives it; `unit` brings weights back to the scale that is modelled.
+    outside: (people, scores), their values on each outside score.
     """
 
     cohort: Cohort
-    options: ModelOptions
     people: np.ndarray
-    fold: np.ndarray
+    outcome: Outcome
+    unit: float
     ancestry: Ancestry
     design: Design
+    outside: np.ndarray
+    quality: Quality
+    fills_windows: bool
+
+
+@dataclass(frozen=True)
+class TrainingSets(Ground):
+    """One set for each fold, which leaves that fold out, and last the set of all who have a fold.
+
+    A method may use the outcome of a set's members only.
+    mix: (sets, outside scores), each set's weights on those. Its null model has their sum as its offset.
+    """
+
+    fold: np.ndarray
+    mix: np.ndarray
     nulls: list[NullModel]
     screen: Screen
 
     @cached_property
-    def status(self) -> np.ndarray:
-        return self.cohort.status[self.people].astype(float)
+    def judged_outcome(self) -> Outcome:
+        """That of the people who have a fold."""
+        return self.outcome.take(self.fold >= 0)
+
+    @cached_property
+    def outside_out_of_fold(self) -> np.ndarray:
+        """Each person's outside scores, mixed as by the set that left them out."""
+        return np.vecdot(self.outside, self.mix[self.fold])
+
+    @cached_property
+    def unpenalised(self) -> np.ndarray:
+        """The columns that a candidate's out-of-fold score must add to."""
+        matrix = self.design.matrix[self.people]
+        return np.c_[matrix, self.outside_out_of_fold] if self.mix.any() else matrix
+
+    @cached_property
+    def genome(self) -> Genome:
+        """Costs a pass over the genotypes, which only genome-wide methods need."""
+        return Genome.of(self.cohort.genotypes, self.people, self.nulls, self.screen.passed)
 
     @cached_property
     def left_out(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -78,7 +128,7 @@ class TrainingSets:
         rankings, genotypes = self.screen.rankings, self.cohort.genotypes
         rows = np.unique(np.concatenate([ranking.rows for ranking in rankings]))
         levels = genotypes.levels(rows, self.people)
-        windows = read_windows(genotypes, rows, self.people) if self.options.fill == "window" else None
+        windows = read_windows(genotypes, rows, self.people) if self.fills_windows else None
 
         def describe(s: int) -> Columns:
             chosen, members = np.searchsorted(rows, rankings[s].rows), self.nulls[s].members
@@ -93,18 +143,26 @@ class TrainingSets:
     def map_sets(self, function: Callable[[Columns, NullModel], Value]) -> list[Value]:
         return list(parallel.imap(lambda pair: function(*pair), list(zip(self.columns, self.nulls, strict=True))))
 
-    def without_variants(self, settings: dict[str, float | None]) -> Stretch:
-        """The null model, as the first stretch of a path."""
+    def without_variants(self, settings: dict[str, float | None]) -> Batch:
+        """The null model, as the first batch of a path."""
         nothing, scores = np.empty(0, int), np.zeros((1, len(self.people)), np.float32)
         models = [Models(nothing, np.empty(0), np.empty((1, 0)), null.fit.weights[None], scores) for null in self.nulls]
-        return Stretch([settings], models)
+        return Batch([settings], models)
 
     def ranked(self, rankings: list[Ranking]) -> Self:
         return replace(self, screen=replace(self.screen, rankings=rankings))
 
-    def shortlisted(self, listed: np.ndarray, top_up: int = 0) -> Self:
-        """With the listed variants that pass each set's QC as its candidates, and its own strongest up to `top_up`."""
-        listed = np.unique(listed)
+    def available(self, sizes: Sequence[int]) -> list[int]:
+        """Pre-selection sizes, cut to the candidates that there are."""
+        most = max(len(ranking.rows) for ranking in self.screen.rankings)
+        return sorted({min(size, most) for size in sizes})
+
+    def narrowed(self, shortlist: Shortlist) -> Self:
+        """With just these candidates."""
+        top_up, rankings = shortlist.size, self.screen.rankings
+        if shortlist.listed is None:
+            return self.ranked([replace(r, rows=r.rows[:top_up], statistic=r.statistic[:top_up]) for r in rankings])
+        listed = np.unique(shortlist.listed)
         levels = self.cohort.genotypes.levels(listed, self.people)
 
         def rank(s: int) -> Ranking:
@@ -116,55 +174,62 @@ class TrainingSets:
 
         return self.ranked([rank(s) for s in range(len(self.nulls))])
 
-    def within(self, s: int, folds: int, size: int) -> "TrainingSets":
+    def within(self, s: int, folds: int, size: int, seed: int) -> "TrainingSets":
         """Folds of one set's members, with scans of their own. Everyone else has fold -1."""
-        random = parallel.random_stream(self.options.seed, "inner folds", s)
-        inside = self.nulls[s].members
-        return _fold_and_scan(
-            self.cohort, self.options, self.people, inside, self.ancestry, self.design, folds, size, random
-        )
+        return _fold_and_scan(self, self.nulls[s].members, folds, size, parallel.random_stream(seed, "inner folds", s))
 
 
-def prepare_sets(cohort: Cohort, people: np.ndarray, size: int, options: ModelOptions) -> TrainingSets:
-    """Fold `people` and scan each set for its top `size`. Nobody else's status or genotypes have any say."""
-    _check_size(cohort.status[people], options.folds)
-    find = partial(find_ancestry, cohort, people, options.pcs, options.seed)
-    ancestry = stage("ancestry", find, cohort.ledger, [people, cohort.families, options])
+def prepare_sets(
+    cohort: Cohort, people: np.ndarray, size: int, options: ModelOptions, outside: np.ndarray | None = None
+) -> TrainingSets:
+    """Fold `people` and scan each set for its top `size`. Nobody else's outcome or genotypes have any say.
+
+    outside: (everyone in the file, scores).
+    """
+    _check_size(cohort.outcome.take(people), options.folds)
+    ancestry = stage("ancestry", find_ancestry, cohort, people, options.pcs, options.seed)
     design = Design.of(cohort, people, ancestry, options.covariates, options.adjust)
+    cohort = replace(cohort, outcome=cohort.outcome.scaled_on(people, design.matrix[people]))
+    outcome, unit = cohort.outcome.take(people).for_learning(design.matrix[people])
+    ground = Ground(
+        cohort=cohort,
+        people=people,
+        outcome=outcome,
+        unit=unit,
+        ancestry=ancestry,
+        design=design,
+        outside=np.empty((len(people), 0)) if outside is None else outside[people],
+        quality=options.only(Quality),
+        fills_windows=options.fill == "window",
+    )
     everyone, random = np.ones(len(people), bool), parallel.random_stream(options.seed, "folds")
-    return _fold_and_scan(cohort, options, people, everyone, ancestry, design, options.folds, size, random)
+    return _fold_and_scan(ground, everyone, options.folds, size, random)
 
 
-def _check_size(status: np.ndarray, folds: int) -> None:
-    controls, cases = np.bincount(status, minlength=2)
-    if min(cases, controls) < max(folds, 5):
+def _check_size(outcome: Outcome, folds: int) -> None:
+    if outcome.fewest < max(folds, 5):
         raise InputError(
-            f"{cases} cases and {controls} controls are too few to train on with {folds} folds. Each fold needs one "
-            "of each, and the whole at least 5: lower --folds or hold out fewer."
+            f"{outcome.describe()} are too few to train on with {folds} folds. Each fold needs some to compare, and "
+            "the whole at least 5 of each kind: lower --folds or hold out fewer."
         )
 
 
 def _fold_and_scan(
-    cohort: Cohort,
-    options: ModelOptions,
-    people: np.ndarray,
-    inside: np.ndarray,
-    ancestry: Ancestry,
-    design: Design,
-    folds: int,
-    size: int,
-    random: np.random.Generator,
+    ground: Ground, inside: np.ndarray, folds: int, size: int, random: np.random.Generator
 ) -> TrainingSets:
-    status, components, matrix = cohort.status[people].astype(float), ancestry.components[people], design.matrix[people]
+    cohort, people, outcome = ground.cohort, ground.people, ground.outcome
+    components, matrix = ground.ancestry.components[people], ground.design.matrix[people]
     fold = np.full(len(people), -1)
     fold[inside] = split_people(cohort, people[inside], components[inside], np.full(folds, 1 / folds), random)
     members = [inside & (fold != k) for k in range(folds)] + [inside]
-    if len(np.unique(fold[inside])) < folds or any(np.ptp(status[some]) == 0 for some in members):
+    if len(np.unique(fold[inside])) < folds or any(outcome.take(some).fewest == 0 for some in members):
         raise InputError(f"There are too few separate families or groups for {folds} folds. Lower --folds.")
-    nulls = list(parallel.imap(lambda some: NullModel.of(matrix, status, some), members))
-    scan = partial(preselect, cohort, people, nulls, components, size, options)
-    screen = stage("the scan", scan, cohort.ledger, [people, fold, matrix, size, options])
+    mix = mix_scores(ground.outside, matrix, ground.design.n_predictors, outcome, members)
+    offsets = mix @ ground.outside.T
+    nulls = list(parallel.imap(lambda s: NullModel.of(matrix, outcome, members[s], offsets[s]), range(folds + 1)))
+    screen = stage("the scan", preselect, cohort, people, nulls, components, size, ground.quality)
     if not screen.passed[-1].any():
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in screen.dropped.items() if count)
         raise InputError(f"No variant passes QC ({reasons}). Relax --geno, --maf or --hwe.")
-    return TrainingSets(cohort, options, people, fold, ancestry, design, nulls, screen)
+    shared = {item.name: getattr(ground, item.name) for item in fields(Ground)}
+    return TrainingSets(**shared, fold=fold, mix=mix, nulls=nulls, screen=screen)

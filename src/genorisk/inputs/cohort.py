@@ -9,12 +9,14 @@ import polars as pl
 from genorisk.cohort import Cohort
 from genorisk.errors import InputError, examples, people_text
 from genorisk.formats.genotypes.genotype_files import files_of, open_genotypes, read_variant_list
-from genorisk.formats.tables.values import Column, read_status
+from genorisk.formats.tables.values import Column
 from genorisk.genotypes import Genotypes
+from genorisk.inputs.outcome import read_outcome, stray_values, unfollowed
 from genorisk.inputs.tables import TableFiles, chosen_people
 from genorisk.ledger import Ledger
 from genorisk.model import level_codes, levels_of
 from genorisk.options.cohort import CohortOptions
+from genorisk.outcomes import Binary, Outcome
 
 MOST_LEVELS = 200
 _MOST_DESIGN_CODES = 30
@@ -35,9 +37,10 @@ def load_cohort(
     names = list(dict.fromkeys([*modelled, *needed, *optional, *filter(None, [options.groups])]))
     _check_names(options, names)
     genotypes = open_genotypes(paths, ledger, options)
-    tables = TableFiles(options, genotypes.people, options.trait, names, ledger)
-    trait, status = _status(genotypes, paths, tables, options, names, supervised, ledger)
-    included = chosen_people(genotypes, options, status, ledger)
+    requested = list(dict.fromkeys([*names, *filter(None, [options.time, options.entry])]))
+    tables = TableFiles(options, genotypes.people, options.trait, requested, ledger)
+    trait, outcome = _outcome(genotypes, paths, tables, options, requested, supervised, ledger)
+    included = chosen_people(genotypes, options, outcome, ledger)
     columns = {name: tables.column(name).within(included) for name in names}
     labelled = {*options.categorical, *needed, *optional, options.groups} - (set(modelled) - set(options.categorical))
     named = {*needed, *optional}
@@ -45,23 +48,45 @@ def load_cohort(
     for name in optional:
         if table[name].dtype != pl.String:
             raise InputError(f"{name} is a number in the model, so --by cannot use it. Give --by a column of groups.")
-    if supervised:
-        if tables.pheno:
-            included = ledger.drop(included, ~tables.pheno.present, status, f"not in {tables.pheno.table.path.name}")
-        included = ledger.drop(included, status < 0, status, "no status")
-        _check_classes(status[included], trait)
-        before = included.sum()
-        for name in (*modelled, *needed):
-            included = ledger.drop(included, table[name].is_null().to_numpy(), status, f"no value for {name}")
-        _check_classes(status[included], f"{trait}, among people with all covariates,")
-        if before - included.sum() > options.max_loss * before:
-            ledger.caution(f"Missing covariates cost {before - included.sum():,} of {people_text(before)}.")
+    if options.entry and options.entry not in table:  # A horizon starts there.
+        table = pl.DataFrame([*table, tables.column(options.entry).numbers().alias(options.entry)])
     eligible, set_aside = _eligible_variants(genotypes, options, ledger)
     families = _known_families(table[options.groups]) if options.groups else np.arange(genotypes.n_people)
-    return Cohort(genotypes, trait, status, included, table, eligible, set_aside, families, ledger)
+    cohort = Cohort(genotypes, trait, outcome, included, table, eligible, set_aside, families, ledger)
+    if not supervised:
+        return cohort
+    if tables.pheno:
+        cohort = cohort.without(~tables.pheno.present, f"not in {tables.pheno.table.path.name}")
+    return _with_covariates(_with_outcome(cohort, options), [*modelled, *needed], options.max_loss)
+
+
+def _with_outcome(cohort: Cohort, options: CohortOptions) -> Cohort:
+    outcome = cohort.outcome
+    cohort = cohort.without(~outcome.known, "no status" if outcome.kind == "binary" else "no value for the outcome")
+    for reason, failing in unfollowed(outcome, cohort.included, options).items():
+        cohort = cohort.without(failing, reason)
+    if (stray := stray_values(outcome, cohort.included)).any():
+        cohort.ledger.caution(
+            f"{people_text(stray.sum(), 'have')} a value of {cohort.trait} far beyond all others, like a code for "
+            "missing or another unit, and took no part. Correct the table if those values are real."
+        )
+        cohort = cohort.without(stray, f"a stray value of {cohort.trait}")
+    _check_varies(outcome.take(cohort.included), cohort.trait)
+    return cohort
+
+
+def _with_covariates(cohort: Cohort, names: Sequence[str], max_loss: float) -> Cohort:
+    before = cohort.included.sum()
+    for name in names:
+        cohort = cohort.without(cohort.table[name].is_null().to_numpy(), f"no value for {name}")
+    _check_varies(cohort.outcome.take(cohort.included), f"{cohort.trait}, among people with all covariates,")
+    if (lost := before - cohort.included.sum()) > max_loss * before:
+        cohort.ledger.caution(f"Missing covariates cost {lost:,} of {people_text(before)}.")
+    return cohort
 
 
 def _check_names(options: CohortOptions, names: list[str]) -> None:
+    options.check_outcome()
     if options.trait and not options.pheno:
         raise InputError("--trait names a column of --pheno. Give that table too.")
     if options.trait and options.trait.lower() in {name.lower() for name in names}:
@@ -74,7 +99,7 @@ def _check_names(options: CohortOptions, names: list[str]) -> None:
         raise InputError(f"--categorical names {examples(sorted(unused))}, which is not in --covariates or --adjust.")
 
 
-def _status(
+def _outcome(
     genotypes: Genotypes,
     paths: Sequence[Path],
     tables: TableFiles,
@@ -82,21 +107,19 @@ def _status(
     names: list[str],
     supervised: bool,
     ledger: Ledger,
-) -> tuple[str, np.ndarray]:
+) -> tuple[str, Outcome]:
     pheno, trait = tables.pheno, options.trait
     if pheno and trait is None:
         spare = [name for name in pheno.value_columns if name not in map(pheno.find, names)]
         if spare and len(pheno.value_columns) > 1:
             raise InputError(
-                f"Say with --trait which column of {pheno.table.path} is the status: {examples(spare, 12)}. "
+                f"Say with --trait which column of {pheno.table.path} is the outcome: {examples(spare, 12)}. "
                 "If it holds only covariates, give it as --covar."
             )
         trait = spare[0] if spare else None
     if pheno and trait:
-        status = read_status(
-            pheno.column(trait), False, options.case, options.control, ledger, pheno.unmatched_values(trait)
-        )
-        return trait if pheno.table.has_header or options.trait else "status", status
+        outcome = read_outcome(pheno.column(trait), False, pheno.unmatched_values(trait), tables, options, ledger)
+        return trait if pheno.table.has_header or options.trait else "status", outcome
     files = files_of(paths[:1])
     holder = files[0] if files[0].suffix == ".ped" or not files[-1].exists() else files[-1]
     column = Column(
@@ -105,22 +128,25 @@ def _status(
     if supervised and (column.text == "NA").all():
         raise InputError(f"There is no status in {column.file}: all are missing. Give one with --pheno and --trait.")
     try:
-        return "status", read_status(column, True, options.case, options.control, ledger, set())
+        return "status", read_outcome(column, True, set(), tables, options, ledger)
     except InputError:
         if supervised:
             raise
         ledger.note(f"There is no case-control status in {column.file}, so none was used.")
-        return "status", np.full(genotypes.n_people, -1, np.int8)
+        return "status", Binary.unknown(genotypes.n_people)
 
 
-def _check_classes(status: np.ndarray, trait: str) -> None:
-    if not len(status):
+def _check_varies(outcome: Outcome, trait: str) -> None:
+    if not len(outcome):
         raise InputError(f"Nobody has a value for {trait}: all are missing. Check --pheno, --trait and --covariates.")
-    if np.ptp(status) == 0:
+    if outcome.fewest == 0 and outcome.kind == "binary":
+        group = "cases" if outcome.cases.any() else "controls"
         raise InputError(
-            f"{trait} has only one class: all {len(status):,} people are {'cases' if status[0] else 'controls'}. "
+            f"{trait} has only one class: all {len(outcome):,} people are {group}. "
             "Both are needed. Check --pheno and --trait, or state the coding with --case and --control."
         )
+    if outcome.fewest == 0:
+        raise InputError(f"{trait} is the same for all {outcome.describe()}. Check --pheno and --trait.")
 
 
 def _values(column: Column, as_labels: bool, named: bool, options: CohortOptions, ledger: Ledger) -> pl.Series:
@@ -131,7 +157,7 @@ def _values(column: Column, as_labels: bool, named: bool, options: CohortOptions
         if named:
             _count_levels(column, values)
         return values
-    if minus_nines := int(column.text.str.contains(r"^-9([.,]0*)?$").sum()):
+    if minus_nines := int(column.is_minus_nine().sum()):
         ledger.note(f"-9 in {name} was read as missing, as in PLINK ({people_text(minus_nines)}).")
     if not as_labels and column.is_numeric():
         numbers = column.numbers()

@@ -11,9 +11,10 @@ from genorisk.cohort.cleaning import clean_people
 from genorisk.errors import InputError, examples
 from genorisk.inputs.cohort import load_cohort
 from genorisk.inputs.reference import open_imputer
-from genorisk.inputs.targets import Scorer, absent_sites
+from genorisk.inputs.risk import risk_request
+from genorisk.inputs.targets import absent_sites
 from genorisk.ledger import Ledger
-from genorisk.model import Covariate, RiskModel
+from genorisk.model import Calibration, Covariate, RiskModel
 from genorisk.options.external import ValidateOptions
 from genorisk.studies.validation.cohort import ExternalCohort, prepare_external
 from genorisk.studies.validation.overlap import Trainees
@@ -21,39 +22,48 @@ from genorisk.studies.validation.overlap import Trainees
 
 def load_external(
     paths: Sequence[Path],
-    scorers: Sequence[Scorer],
+    models: Sequence[RiskModel],
     training: Sequence[Trainees] | str,
     options: ValidateOptions,
     said: Ledger | None = None,
 ) -> ExternalCohort:
-    """QC, overlap, ancestry and the panel, once for all the `scorers`. Judge each with `validate_scorer`.
+    """QC, overlap, ancestry and the panel, once for all the `models`. Judge each with `validate_model`.
 
     training: the people who must not be in this cohort, or else why they are unknown.
     said: earlier notes and cautions, to be reported with the cohort's.
     """
-    models = [scorer for scorer in scorers if isinstance(scorer, RiskModel)]
-    coded = _covariates(models, options)
-    strata = _strata(models, options)
-    loading = options
-    if models:
+    calibrations = [model.calibration for model in models if model.calibration]
+    coded = _covariates([model for model in models if model.calibration], options)
+    further = _further_columns(calibrations, options)
+    if calibrations:
         categories = [covariate.name for covariate in coded if covariate.levels is not None]
-        loading = replace(
-            options, covariates=tuple(c.name for c in coded), categorical=(*options.categorical, *categories)
-        )
-    cohort = load_cohort(paths, loading, [stratum.name for stratum in strata], [options.by] if options.by else [])
+        names = tuple(dict.fromkeys(covariate.name for covariate in coded))
+        loading = replace(options, covariates=names, categorical=(*options.categorical, *categories))
+    else:
+        loading = options
+    strata = [column.name for column in further if column.levels is not None]
+    cohort = load_cohort(paths, loading, strata, [options.by] if options.by else [])
+    if calibrations:
+        cohort = _on_models_scale(cohort, calibrations[0], further, options)
     if said:
         cohort.ledger.notes[:0], cohort.ledger.cautions[:0] = said.notes, said.cautions
-    cleaned = clean_people(_as_coded(cohort, [*coded, *strata]), options)
-    external = prepare_external(cleaned, training, options)
+    cleaned = clean_people(_as_coded(cohort, [*coded, *further]), options)
+    external = prepare_external(cleaned, training, options, loading.covariates)
     imputer = open_imputer(
-        cohort.genotypes, scorers, external.people, options, options.seed, cohort.ledger, external.failed
+        cohort.genotypes,
+        [model.score for model in models],
+        external.people,
+        options,
+        options.seed,
+        cohort.ledger,
+        external.failed,
     )
     return replace(external, absent=absent_sites(options), imputer=imputer)
 
 
 def _covariates(models: list[RiskModel], options: ValidateOptions) -> list[Covariate]:
     """Those that the models read from a table."""
-    needed = {c: None for model in models for c in model.covariates if c.name not in (s.name for s in model.published)}
+    needed = {c: None for model in models for c in model.covariates}
     names = list(dict.fromkeys(covariate.name for covariate in needed))
     if models and (extra := [name for name in options.covariates if name not in names]):
         raise InputError(
@@ -65,12 +75,32 @@ def _covariates(models: list[RiskModel], options: ValidateOptions) -> list[Covar
     return list(needed)
 
 
-def _strata(models: list[RiskModel], options: ValidateOptions) -> list[Covariate]:
-    """The column that a prevalence for each level refers to, which a recalibrated model goes on needing."""
-    strata = {Covariate(m.risk_scale.column, tuple(m.risk_scale.strata)) for m in models if m.risk_scale.column}
-    if isinstance(options.prevalence, dict) and not strata:
+def _further_columns(calibrations: list[Calibration], options: ValidateOptions) -> list[Covariate]:
+    """What their risks are read from, such as strata, which a recalibrated model goes on needing."""
+    request = risk_request(options)
+    if options.recalibrate:
+        request = replace(request, prevalence={})
+    further = list({column: None for calibration in calibrations for column in calibration.further_columns(request)})
+    if isinstance(options.prevalence, dict) and not any(column.levels for column in further):
         raise InputError("A prevalence for each level needs a model trained with --strata COLUMN.")
-    return list(strata) if isinstance(options.prevalence, dict) or options.recalibrate else []
+    return further
+
+
+def _on_models_scale(
+    cohort: Cohort, calibration: Calibration, further: list[Covariate], options: ValidateOptions
+) -> Cohort:
+    if calibration.outcome != cohort.outcome.kind:
+        remedy = "Give --time too." if calibration.outcome == "survival" else "Check --trait."
+        raise InputError(
+            f"The model is for a {calibration.outcome} outcome, and {cohort.trait} is {cohort.outcome.kind}. {remedy} "
+            "To judge its score on another kind of outcome, export it first."
+        )
+    table = cohort.table
+    for name in (column.name for column in further if column.name not in table):
+        if not options.entry:
+            raise InputError(f"The model's time starts at {name}. Name that column of this cohort with --entry.")
+        table = table.with_columns(table[options.entry].alias(name))
+    return replace(cohort, outcome=cohort.outcome.as_modelled_by(calibration), table=table)
 
 
 def _as_coded(cohort: Cohort, covariates: list[Covariate]) -> Cohort:
@@ -91,5 +121,5 @@ def _as_coded(cohort: Cohort, covariates: list[Covariate]) -> Cohort:
                 f"Most people's {name} is {examples(values.filter(unseen).unique().sort(), 5)}, and the model knows "
                 f"only {examples(covariate.levels, 10)}. Code it as the training table did."
             )
-        included = cohort.ledger.drop(included, unseen, cohort.status, f"a level of {name} that the model never saw")
+        included = cohort.ledger.drop(included, unseen, cohort.outcome, f"a level of {name} that the model never saw")
     return replace(cohort, table=table, included=included)

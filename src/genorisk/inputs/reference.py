@@ -8,7 +8,7 @@ import numpy as np
 
 from genorisk.genotypes import Genotypes
 from genorisk.ledger import Ledger
-from genorisk.model import RiskModel, Score
+from genorisk.model import Score
 from genorisk.options.scoring import Reference
 from genorisk.transfer.scoring import wanted_variants
 
@@ -27,7 +27,7 @@ def panel_files(options: Reference) -> list[Path]:
 
 def open_imputer(
     target: Genotypes,
-    scorers: Sequence[RiskModel | Score],
+    scores: Sequence[Score],
     people: np.ndarray,
     options: Reference,
     seed: int,
@@ -41,5 +41,5 @@ def open_imputer(
     from genorisk.transfer.imputation.alignment import align
     from genorisk.transfer.imputation.scores import Imputer
 
-    panel = open_panel(options.reference, options.map, [target.variants, *map(wanted_variants, scorers)], ledger)
+    panel = open_panel(options.reference, options.map, [target.variants, *map(wanted_variants, scores)], ledger)
     return Imputer(align(panel, target, ledger, failed), people, seed, ledger)

@@ -13,6 +13,7 @@ from genorisk.formats.tables.values import Column
 from genorisk.genotypes import Genotypes
 from genorisk.ledger import Ledger
 from genorisk.options.cohort import Tables
+from genorisk.outcomes import Outcome
 
 
 class TableFiles:
@@ -35,14 +36,16 @@ class TableFiles:
         return next((table for table in tables if table.find(name)), tables[0]).column(name)
 
 
-def chosen_people(genotypes: Genotypes, options: Tables, status: np.ndarray, ledger: Ledger) -> np.ndarray:
+def chosen_people(genotypes: Genotypes, options: Tables, outcome: Outcome | None, ledger: Ledger) -> np.ndarray:
     """After `--keep` and `--remove`."""
     chosen = np.ones(genotypes.n_people, bool)
     if options.keep:
-        chosen = ledger.drop(chosen, ~read_people_list(options.keep, genotypes.people, ledger), status, "not in --keep")
+        chosen = ledger.drop(
+            chosen, ~read_people_list(options.keep, genotypes.people, ledger), outcome, "not in --keep"
+        )
     if options.remove:
         removed = read_people_list(options.remove, genotypes.people, ledger, may_miss=True)
-        chosen = ledger.drop(chosen, removed, status, "listed in --remove")
+        chosen = ledger.drop(chosen, removed, outcome, "listed in --remove")
     if not chosen.any():
         raise InputError("--keep and --remove leave nobody.")
     return chosen

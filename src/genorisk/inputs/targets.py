@@ -24,56 +24,57 @@ from genorisk.options.training import TrainOptions
 from genorisk.transfer.locating import AbsentSites
 from genorisk.transfer.scoring import wanted_variants
 
-Scorer = RiskModel | Score
-Scorers = Scorer | PathLike | Sequence[Scorer | PathLike]
+Models = RiskModel | PathLike | Sequence[RiskModel | PathLike]
 
 
-def as_scorers(given: Scorers) -> list[Scorer | Path]:
+def as_models(given: Models) -> list[RiskModel | Path]:
     """One or several. A table of weights gets a stand-in path."""
     items: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
-    return [
-        item
-        if isinstance(item, Scorer)
-        else Held.of(item)
-        if is_table(item)
-        else model_file.model_path(Path(item).expanduser())
-        for item in items
-    ]
+    return [_as_model(item) for item in items]
 
 
-def load_scorers(given: Sequence[Scorer | Path], options: Matching, ledger: Ledger) -> dict[str, Scorer]:
-    """By name, and on the build that `--chain` leads to."""
-    loaded: list[tuple[str, Scorer]] = []
+def _as_model(item: Any) -> RiskModel | Path:
+    if isinstance(item, RiskModel):
+        return item
+    return Held.of(item) if is_table(item) else model_file.model_path(Path(item).expanduser())
+
+
+def load_models(given: Sequence[RiskModel | Path], options: Matching, ledger: Ledger) -> dict[str, RiskModel]:
+    """Models and published scores by name, on the build that `--chain` leads to."""
+    loaded: list[tuple[str, RiskModel]] = []
     for number, item in enumerate(given, 1):
         if not isinstance(item, Path):
-            loaded.append((item.name if isinstance(item, Score) else f"model {number}", item))
+            loaded.append((f"model {number}", item))
         elif model_file.is_model(item):
             in_folder = item.name == model_file.FILE_NAME
             loaded.append((item.resolve().parent.name if in_folder else item.stem, model_file.load_model(item)))
         else:
-            loaded += [(score.name, score) for score in read_scores(item, ledger)]
+            loaded += [(score.name, RiskModel.published(score)) for score in read_scores(item, ledger, options.columns)]
     if not loaded:
         raise InputError("No model or score was given.")
     if repeated := [name for name, count in Counter(name for name, _ in loaded).items() if count > 1]:
         raise InputError(f"Two of the scores are named {examples(repeated)}. Give each once, or use separate runs.")
-    chain = options.chain and Chain(options.chain)
-    scorers = {name: _lifted(name, scorer, chain, ledger) if chain else scorer for name, scorer in loaded}
-    if isinstance(options, Targeting) and options.no_ancestry:
-        return {name: replace(s, axes=None) if isinstance(s, RiskModel) else s for name, s in scorers.items()}
-    return scorers
+    chain, models = options.chain and Chain(options.chain), {}
+    for name, model in loaded:
+        score = _lifted(name, model.score, chain, ledger) if chain else model.score
+        if isinstance(options, Targeting) and options.no_ancestry:
+            score = replace(score, axes=None)
+        models[name] = replace(model, score=score)
+    return models
 
 
-def load_predictors(options: TrainOptions, ledger: Ledger) -> list[Score]:
-    """What `train --scores` names."""
-    scorers = load_scorers(as_scorers(options.scores), options, ledger).values() if options.scores else []
-    if any(isinstance(scorer, RiskModel) for scorer in scorers):
-        raise InputError("train --scores takes published scores. Turn a model into one with genorisk export.")
-    return [scorer for scorer in scorers if isinstance(scorer, Score)]
+def load_outside_scores(options: TrainOptions, ledger: Ledger) -> list[Score]:
+    """What `train --scores` names. Of a model, that is its score alone."""
+    models = load_models(as_models(options.scores), options, ledger) if options.scores else {}
+    return [
+        replace(model.score, name=name, axes=None, windows=None, distribution=None, by_ancestry=())
+        for name, model in models.items()
+    ]
 
 
-def open_target(paths: Sequence[Path], scorers: Sequence[Scorer], options: Reading, ledger: Ledger) -> Genotypes:
+def open_target(paths: Sequence[Path], scores: Sequence[Score], options: Reading, ledger: Ledger) -> Genotypes:
     """Of a file that must be decoded, only the variants that these need."""
-    return open_genotypes(paths, ledger, options, [wanted_variants(scorer) for scorer in scorers])
+    return open_genotypes(paths, ledger, options, [wanted_variants(score) for score in scores])
 
 
 def absent_sites(options: Targeting) -> AbsentSites:
@@ -83,19 +84,15 @@ def absent_sites(options: Targeting) -> AbsentSites:
     return AbsentSites(options.absent, alleles)
 
 
-def _lifted(name: str, scorer: Scorer, chain: Chain, ledger: Ledger) -> Scorer:
-    lifted: Scorer
-    if isinstance(scorer, Score):
-        lifted = replace(scorer, variants=chain.lift(scorer.variants), build=None)
-    else:
-        lifted = replace(
-            scorer,
-            variants=chain.lift(scorer.variants),
-            anchors=chain.lift(scorer.anchors),
-            axes=scorer.axes and replace(scorer.axes, variants=chain.lift(scorer.axes.variants)),
-            windows=scorer.windows and replace(scorer.windows, neighbours=chain.lift(scorer.windows.neighbours)),
-            published=tuple(replace(score, variants=chain.lift(score.variants)) for score in scorer.published),
-        )
-    before, after = (len(item.variants.filter(pl.col("pos") > 0)) for item in (scorer, lifted))
+def _lifted(name: str, score: Score, chain: Chain, ledger: Ledger) -> Score:
+    lifted = replace(
+        score,
+        variants=chain.lift(score.variants),
+        build=None,
+        anchors=None if score.anchors is None else chain.lift(score.anchors),
+        axes=score.axes and replace(score.axes, variants=chain.lift(score.axes.variants)),
+        windows=score.windows and replace(score.windows, neighbours=chain.lift(score.windows.neighbours)),
+    )
+    before, after = (len(item.variants.filter(pl.col("pos") > 0)) for item in (score, lifted))
     ledger.note(f"{chain.path.name} lifted {after:,} of the {before:,} positions of {name}.")
     return lifted

@@ -13,7 +13,7 @@ from genorisk.formats.genotypes.genotype_files import open_genotypes
 from genorisk.formats.model.training_record import RecordedCohort, TrainingRecord, write_record
 from genorisk.formats.tables.identities import read_people_list
 from genorisk.ledger import Ledger
-from genorisk.model import RiskModel, Score
+from genorisk.model import RiskModel
 from genorisk.options.cohort import CohortOptions, Reading
 from genorisk.options.external import ValidateOptions
 from genorisk.options.held import Held
@@ -44,7 +44,7 @@ def record_people(
 
 
 def find_trainees(
-    scorer: RiskModel | Score, record: TrainingRecord | None, options: ValidateOptions
+    model: RiskModel, record: TrainingRecord | None, options: ValidateOptions
 ) -> tuple[list[Trainees] | str, TrainingRecord | None]:
     """The people to look for, or why there are none; and a record of them that a recalibrated model can carry on."""
     if options.training:
@@ -60,7 +60,7 @@ def find_trainees(
     if options.training_remove:
         raise InputError("--training-remove lists people of --training. Give that too.")
     if record is None:
-        why = "the model is not in its run folder" if isinstance(scorer, RiskModel) else "the score is a published one"
+        why = "the model is not in its run folder" if model.calibration else "the score was made elsewhere"
         return f"{why}; {_REMEDY}", None
     found = []
     for cohort in record.cohorts:

@@ -7,21 +7,23 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
+from genorisk.fitting.predicting import build_model
 from genorisk.formats.genotypes.genotype_files import files_of
 from genorisk.inputs.external import load_external
-from genorisk.metrics.accuracy import accuracy
-from genorisk.metrics.predictions import MODEL
+from genorisk.inputs.risk import risk_request
 from genorisk.options.comparison import CompareOptions
 from genorisk.options.external import ValidateOptions
+from genorisk.outcomes.figures import Estimate
+from genorisk.outcomes.predictions import MODEL
 from genorisk.runtime import parallel
-from genorisk.studies.comparison import Comparison
+from genorisk.studies.comparison import Comparison, interval_columns
 from genorisk.studies.provenance import cohort_account
-from genorisk.studies.validation.judging import validate_scorer
 from genorisk.studies.validation.overlap import Trainees
-from genorisk.transfer.sites import mark_pairwise
+from genorisk.studies.validation.predicting import predict_external
 
 # The options that hold for both cohorts. Lists of people and variants describe the first alone.
 _SHARED = ("geno", "mind", "hwe", "pcs", "relatives", "seed", "min_coverage", "reference", "map", "scratch")
+_OUTCOME = ("trait", "outcome", "case", "control", "time", "entry", "competing")
 
 
 def check_external(options: CompareOptions) -> None:
@@ -38,34 +40,29 @@ def external_figures(comparison: Comparison) -> tuple[pl.DataFrame, dict[str, An
     options, cohort = comparison.options, comparison.study.cohort
     given = {name: getattr(options, name) for name in _SHARED}
     if options.external_pheno:
-        table = {
-            "pheno": options.external_pheno,
-            "trait": options.trait,
-            "case": options.case,
-            "control": options.control,
-        }
+        table = {"pheno": options.external_pheno} | {name: getattr(options, name) for name in _OUTCOME}
         given |= table if options.trait else {"covar": options.external_pheno}
-    models = [
-        replace(fitted.model, variants=mark_pairwise(fitted.model.variants, cohort.genotypes), axes=None)
-        for fitted in comparison.final
-    ]
+    models = [build_model(fitted) for fitted in comparison.final]
+    models = [replace(model, score=replace(model.score, axes=None)) for model in models]
     trainees = [Trainees(cohort.genotypes, np.flatnonzero(cohort.included))]
     external = load_external(options.external, models, trainees, ValidateOptions.of(given))
-    rows, refusals = [], []
+    rows, refusals, measures = [], [], cohort.outcome.measures
     for model in parallel.track(models, "Validating"):
         try:
-            figures = accuracy(validate_scorer(model, external).tested, MODEL)
-            rows.append([figures["auc"], *figures["auc_ci"], figures["loglik"]])
+            accuracy = measures.accuracy(
+                predict_external(model, external, risk_request(external.options)).tested, MODEL
+            )
+            headline, loglik = accuracy.headline, accuracy.loglik
         except InputError as error:  # Too few of this model's variants; others may still have theirs.
-            rows.append([None] * 4)
+            headline = loglik = Estimate()
             refusals.append(str(error))
+        rows.append(interval_columns(f"external_{measures.name}", headline) | {"external_loglik": loglik.value})
     if refusals:
         cohort.ledger.caution(f"{len(refusals):,} models have no external result. For the first: {refusals[0]}")
     for caution in external.cohort.ledger.cautions:
         cohort.ledger.caution(f"In the external cohort: {caution}")
-    names = ("external_auc", "external_auc_low", "external_auc_high", "external_loglik")
     account = cohort_account(external.cohort, external.cleaned.kinship, external.dropped)
     return (
-        pl.DataFrame(rows, schema=dict.fromkeys(names, pl.Float64), orient="row"),
+        pl.DataFrame(rows).fill_nan(None),
         {"n": len(external.people), "overlap": external.overlap, **account},
     )

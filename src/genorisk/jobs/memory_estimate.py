@@ -32,11 +32,13 @@ def _need(options: Running, people: int, variants: int, bytes_per_call: float) -
 
 
 def _fitting(options: ModelOptions, people: int, variants: int, shared: float, per_thread: float) -> Need:
-    from genorisk.fitting.recipe import MOST_PEOPLE_FOR_LASSO, method_name, scan_size
+    from genorisk.fitting.methods.auto import MOST_PEOPLE_FOR_LASSO
+    from genorisk.fitting.recipe import Recipe
     from genorisk.studies.entries import plan
 
-    recipes = list(plan(options).values()) if isinstance(options, CompareOptions) else [options]
-    names, sets, size = set(map(method_name, recipes)), options.folds + 1, min(max(map(scan_size, recipes)), variants)
+    recipes = [Recipe.of(one) for one in (plan(options).values() if isinstance(options, CompareOptions) else [options])]
+    names, sets = {recipe.name for recipe in recipes}, options.folds + 1
+    size = min(max(recipe.scan_size for recipe in recipes), variants)
     # Folds' leading variants overlap, and are held once, at a byte a call. Filled ones differ between folds.
     shared += people * (min(2.5 * size, variants) + sets * size * (options.fill == "window"))
     shared += sets * (10 * variants + 300 * people * len(recipes) ** 0.5)

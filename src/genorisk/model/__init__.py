@@ -1,24 +1,25 @@
-"""The risk model and its parts."""
+"""A model and its parts: a score, covariates and a calibration."""
 
 from genorisk.model.axes import Axes
+from genorisk.model.calibration import Calibration, Modelled, Prevalence, RiskRequest
 from genorisk.model.covariates import Covariate, design_matrix, level_codes, levels_of
-from genorisk.model.distribution import Binned, LogOddsByStatus
-from genorisk.model.risk import Bend, Prevalence, RiskScale
-from genorisk.model.risk_model import VARIANT_KEY, RiskModel
-from genorisk.model.score import BY_COPIES, Score
+from genorisk.model.distribution import Binned
+from genorisk.model.risk_model import RiskModel
+from genorisk.model.score import BY_COPIES, IDENTITY, VARIANT_KEY, Score
 from genorisk.model.windows import Windows
 
 __all__ = [
     "BY_COPIES",
+    "IDENTITY",
     "VARIANT_KEY",
     "Axes",
-    "Bend",
     "Binned",
+    "Calibration",
     "Covariate",
-    "LogOddsByStatus",
+    "Modelled",
     "Prevalence",
     "RiskModel",
-    "RiskScale",
+    "RiskRequest",
     "Score",
     "Windows",
     "design_matrix",

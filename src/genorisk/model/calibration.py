@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -60,6 +60,10 @@ class Modelled:
     def draws(self) -> np.ndarray:
         """(draws, people): the linear predictor under each joint imputation. One row if nothing was imputed."""
         return self.linear[None] if self.departures is None else self.linear + self.departures
+
+    def moved_to(self, linear: np.ndarray) -> Self:
+        """The same people with another linear predictor, such as that of the fold which left them out."""
+        return replace(self, score=self.score + (linear - self.linear))
 
 
 def mean_of(draws: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:

@@ -6,8 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from genorisk.regression import expit
-
 _MOST_BINS = 200
 _FEWEST_IN_BIN = 5
 
@@ -23,6 +21,10 @@ class Binned:
     def of(cls, values: np.ndarray) -> Self:
         bins = np.array_split(np.sort(values), max(1, min(_MOST_BINS, len(values) // _FEWEST_IN_BIN)))
         return cls([float(part.mean()) for part in bins], [len(part) for part in bins])
+
+    def scaled(self, factor: float) -> Self:
+        """By a positive factor."""
+        return type(self)([factor * mean for mean in self.means], self.counts)
 
     def is_sound(self) -> bool:
         return len(self.means) == len(self.counts) > 0 and min(self.counts) > 0
@@ -47,31 +49,3 @@ class Binned:
         high = [normal.cdf(normal.inv_cdf(ranks[-1]) + z) for z in beyond]
         knots = np.r_[points[0] - self.sd * beyond[::-1], points, points[-1] + self.sd * beyond]
         return 100 * np.interp(values, knots, np.r_[low, ranks, high])
-
-
-@dataclass(frozen=True)
-class LogOddsByStatus:
-    """Out-of-fold log-odds of training cases and controls: what turns study odds into absolute risk."""
-
-    cases: Binned
-    controls: Binned
-
-    @classmethod
-    def of(cls, log_odds: np.ndarray, status: np.ndarray) -> Self:
-        return cls(Binned.of(log_odds[status == 1]), Binned.of(log_odds[status == 0]))
-
-    def shift(self, prevalence: float) -> float:
-        """What to add to the log-odds so that risks average `prevalence` in a population with it."""
-
-        def mean_risk(shift: float) -> float:
-            cases, controls = (
-                np.average(expit(np.array(group.means) + shift), weights=group.counts)
-                for group in (self.cases, self.controls)
-            )
-            return float(prevalence * cases + (1 - prevalence) * controls)
-
-        low, high = -60.0, 60.0
-        for _ in range(50):
-            middle = (low + high) / 2
-            low, high = (middle, high) if mean_risk(middle) < prevalence else (low, middle)
-        return middle

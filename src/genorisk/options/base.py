@@ -3,10 +3,12 @@
 import difflib
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from genorisk.errors import InputError
 from genorisk.options import values
+
+Group = TypeVar("Group", bound="Options")
 
 
 def option(default: Any, parse: values.Parser, metavar: str, text: str) -> Any:
@@ -46,6 +48,10 @@ class Options:
                 except ValueError as error:
                     raise InputError(f"{flag(name)} must be {error}, not {value!r}.") from None
         return cls(**parsed)
+
+    def only(self, kind: type[Group]) -> Group:
+        """One of the groups that these options are made of."""
+        return kind(**{item.name: getattr(self, item.name) for item in fields(kind)})
 
     def files(self) -> list[Path]:
         """The input files that the options name."""

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from genorisk.options.base import Options, Reporting, option
+from genorisk.errors import InputError
+from genorisk.options.base import Options, Reporting, option, switch
 from genorisk.options.held import Held, is_table
 from genorisk.options.values import (
     names,
@@ -39,7 +40,7 @@ class Reading(Options):
 class Tables(Reading):
     """People and their tables"""
 
-    pheno: Path | None = option(None, _table, "FILE", "Table of people, with status and perhaps covariates.")
+    pheno: Path | None = option(None, _table, "FILE", "Table of people, with the outcome and perhaps covariates.")
     covar: Path | None = option(None, _table, "FILE", "Table of covariates, if they are not in --pheno.")
     id_column: str | None = option(None, str, "NAME", "The tables' ID column, if it cannot be recognised.")
     keep: Path | None = option(None, _table, "FILE", "Use only these people (IID, or FID and IID, a line).")
@@ -48,14 +49,31 @@ class Tables(Reading):
 
 @dataclass(frozen=True, kw_only=True)
 class Phenotype(Tables):
-    """Status and covariates"""
+    """Outcome and covariates"""
 
-    trait: str | None = option(None, str, "NAME", "The status column of --pheno. Default: the .fam's or .psam's.")
+    trait: str | None = option(None, str, "NAME", "The outcome's column of --pheno. Default: the .fam's.")
+    outcome: str | None = option(
+        None, one_of("binary", "quantitative"), "binary|quantitative", "Its kind, if it holds only a few numbers."
+    )
     case: str | None = option(None, str, "VALUE", "The value that marks a case, if the coding is ambiguous.")
     control: str | None = option(None, str, "VALUE", "The value that marks a control.")
+    rank_normalise: bool = switch("Model the normal scores of a quantitative trait.")
+    time: str | None = option(None, str, "COLUMN", "Time to event, in years. --trait then marks the event.")
+    entry: str | None = option(None, str, "COLUMN", "When follow-up began on that scale, such as age at recruitment.")
+    competing: str | None = option(None, str, "VALUE", "The value of --trait that marks a competing event.")
     covariates: tuple[str, ...] = option((), names, "A,B", "Unpenalised predictors, such as age,sex.")
     adjust: tuple[str, ...] = option((), names, "A,B", "Batch, site or matching variables: never predicted from.")
     categorical: tuple[str, ...] = option((), names, "A,B", "Columns whose numbers are category codes.")
+
+    def check_outcome(self) -> None:
+        if (self.entry or self.competing) and not self.time:
+            raise InputError("--entry and --competing describe time to event. Give its column with --time.")
+        if self.time and (self.outcome or self.rank_normalise):
+            raise InputError("With --time the outcome is time to event. Leave out --outcome and --rank-normalise.")
+        if self.rank_normalise and (self.outcome == "binary" or self.case or self.control):
+            raise InputError("--rank-normalise is for a quantitative trait, and not for cases and controls.")
+        if self.time and self.time.lower() in {name.lower() for name in (*self.covariates, *self.adjust)}:
+            raise InputError(f"{self.time} is part of the outcome, so it cannot also be a covariate.")
 
 
 @dataclass(frozen=True, kw_only=True)

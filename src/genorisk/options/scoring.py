@@ -10,6 +10,7 @@ from genorisk.options.cohort import Tables
 from genorisk.options.columns import Columns
 from genorisk.options.values import (
     list_of,
+    number,
     one_of,
     path,
     prevalence,
@@ -24,6 +25,9 @@ class Population(Options):
 
     prevalence: float | dict[str, float] | None = option(
         None, prevalence, "P", "Population prevalence, or level=P,level=P for each level of --strata."
+    )
+    horizon: float | None = option(
+        None, number(0, 1e6, open_ends=True), "YEARS", "risk is the chance of the event within this time."
     )
 
 

@@ -1,6 +1,7 @@
 """The whole evaluation of one set of predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import polars as pl
 
@@ -48,6 +49,13 @@ class Evaluation:
     effect: Effect
     steps: Steps | None
     tables: dict[str, pl.DataFrame]
+
+    def without_calibration(self) -> Self:
+        models: dict[str, Any] = {
+            name: value.without_calibration() for name, value in vars(self).items() if isinstance(value, Accuracy)
+        }
+        tables = {name: table.clear() if "calibration" in name else table for name, table in self.tables.items()}
+        return replace(self, tables=tables, **models)
 
     def as_json(self) -> Json:
         figures = {

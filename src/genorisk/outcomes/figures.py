@@ -1,7 +1,7 @@
 """The figures that every outcome reports, each with its 95% interval."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import erfc, nan, sqrt
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -65,6 +65,10 @@ class Accuracy:
     def estimates(self) -> dict[str, Estimate]:
         common = {self.name: self.headline, "loglik": self.loglik, "calibration_slope": self.calibration_slope}
         return common | self.others
+
+    def without_calibration(self) -> Self:
+        others = {name: Estimate() if name.startswith("calibration_") else value for name, value in self.others.items()}
+        return replace(self, calibration_slope=Estimate(), others=others)
 
     def as_json(self) -> Json:
         return {"n": self.n, **self.counts, **_flattened(self.estimates)}

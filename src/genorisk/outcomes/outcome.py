@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
-from genorisk.model.calibration import Calibration, Modelled, RiskRequest
+from genorisk.model.calibration import Calibration, Modelled, RiskRequest, mean_of
 from genorisk.outcomes.kernels import Likelihood
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ class Outcome(ABC):
     has_intercept: false where the likelihood cannot see a constant.
     is_quadratic: one Newton step, however long, reaches the maximum.
     typical_genetic_variance: of the linear predictor, on the scale of `for_learning`; a start for priors.
+    follows: how a sentence opens which says that the outcome goes with something.
     """
 
     kind: ClassVar[str]
@@ -31,6 +32,7 @@ class Outcome(ABC):
     has_intercept: ClassVar[bool] = True
     is_quadratic: ClassVar[bool] = False
     typical_genetic_variance: ClassVar[float]
+    follows: ClassVar[str] = "The outcome varies with"
 
     # Who is who.
 
@@ -47,6 +49,11 @@ class Outcome(ABC):
     @property
     def controls(self) -> np.ndarray:
         return self.known & ~self.cases
+
+    @property
+    def groups(self) -> dict[str, np.ndarray]:
+        """The groups that a table of characteristics sets side by side."""
+        return {"with the event": self.cases, "without": self.controls} if self.cases.any() else {"": self.known}
 
     @property
     def typical(self) -> np.ndarray:
@@ -101,6 +108,10 @@ class Outcome(ABC):
         """With whatever scale it needs learnt from the listed people, who have the rows of `design`."""
         return self
 
+    def as_modelled_by(self, calibration: Calibration) -> Self:
+        """On the scale that a model with this calibration predicts."""
+        return self
+
     def for_learning(self, design: np.ndarray) -> tuple[Self, float]:
         """What genetic weights are learnt from, whose `unit` is 1; and the factor that brings them back."""
         return self, 1.0
@@ -114,6 +125,10 @@ class Outcome(ABC):
     @abstractmethod
     def working(self, linear: np.ndarray, members: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Residuals and weights: the slope and the curvature of each person's term. Both are 0 for non-members."""
+
+    def total_and_residual(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The log-likelihood and the residuals at once, for searches that try many models."""
+        return self.log_likelihoods(linear).sum(axis=-1, dtype=float), self.working(linear)[0]
 
     def information(self, design: np.ndarray, linear: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The curvature of the log-likelihood in the weights of `design`, given the `working` weights."""
@@ -139,6 +154,18 @@ class Outcome(ABC):
         return None
 
     # Calibration and accuracy.
+
+    def average(self, draws: np.ndarray) -> np.ndarray:
+        """The linear predictor that stands for several `draws` (draws, people) of it."""
+        return mean_of(draws)
+
+    def case_shares(self, linear: np.ndarray) -> np.ndarray | None:
+        """The share of cases at each value of a fitted linear predictor, for outcomes that have one."""
+        return None
+
+    def sampling_shift(self, calibration: Calibration) -> float | None:
+        """What a model's linear predictor lacks here only because its study recruited another share of cases."""
+        return None
 
     @abstractmethod
     def calibrate(self, people: Modelled, request: RiskRequest) -> Calibration:

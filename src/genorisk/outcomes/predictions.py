@@ -1,13 +1,15 @@
 """What models said about people they were not fitted to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import NormalDist
 from typing import Generic, Self, TypeVar
 
 import numpy as np
+import polars as pl
 
+from genorisk.model import Calibration, Modelled, RiskRequest
 from genorisk.outcomes.families import Families
 from genorisk.outcomes.outcome import Outcome
 
@@ -28,6 +30,7 @@ class Predictions(Generic[Kind]):
     family: one number for people who are related; None if nobody is.
     risk: (2, people), absolute risk under the model and the baseline, if there is one. horizon: its span of time.
     weights: what turns these people into the population that `risk` refers to; None if they are like it already.
+    columns: what the model's calibration says of each person, and the first of those for the baseline.
     """
 
     people: np.ndarray
@@ -39,17 +42,43 @@ class Predictions(Generic[Kind]):
     risk: np.ndarray | None = None
     horizon: float | None = None
     weights: np.ndarray | None = None
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def calibrated_by(
+        self, calibrations: Sequence[Calibration], people: Sequence[Modelled], request: RiskRequest
+    ) -> Self:
+        """With `risk` and `columns`. Each sequence has the model's entry, then the baseline's."""
+        model, baseline = (
+            calibration.columns(seen, request) for calibration, seen in zip(calibrations, people, strict=True)
+        )
+        first = {f"baseline_{name.removeprefix('study_')}": baseline[name] for name in list(baseline)[:1]}
+        return replace(
+            self,
+            risk=np.array([model["risk"], baseline["risk"]]) if "risk" in model and "risk" in baseline else None,
+            horizon=float(model["horizon"][0]) if "horizon" in model else None,
+            columns=model | first,
+        )
+
+    def in_population(self, request: RiskRequest, table: pl.DataFrame) -> Self:
+        """With `weights`. `table` has these people's rows."""
+        return replace(self, weights=self.outcome.measures.population_weights(self.outcome, request, table))
 
     @classmethod
     def pooled(cls, folds: Sequence[Self]) -> Self:
+        if len({part.horizon for part in folds}) > 1:  # Risks over different spans cannot be judged together.
+            folds = [replace(part, risk=None, horizon=None, columns={}) for part in folds]
         first = folds[0]
-        arrays = {name: np.hstack([getattr(part, name) for part in folds]) for name in first._arrays()}
+        columns = {name: np.hstack([part.columns[name] for part in folds]) for name in first.columns}
+        arrays: dict = {name: np.hstack([getattr(part, name) for part in folds]) for name in first._arrays()}
         arrays["fold"] = np.repeat(np.arange(len(folds)), [len(part.people) for part in folds])
-        return replace(first, outcome=first.outcome.followed_by([part.outcome for part in folds[1:]]), **arrays)
+        return replace(
+            first, outcome=first.outcome.followed_by([part.outcome for part in folds[1:]]), columns=columns, **arrays
+        )
 
     def take(self, chosen: np.ndarray) -> Self:
         arrays = {name: values[..., chosen] for name, values in self._arrays().items()}
-        return replace(self, outcome=self.outcome.take(chosen), **arrays)
+        columns = {name: values[chosen] for name, values in self.columns.items()}
+        return replace(self, outcome=self.outcome.take(chosen), columns=columns, **arrays)
 
     def _arrays(self) -> dict:
         return {name: getattr(self, name) for name in _PER_PERSON if getattr(self, name) is not None}

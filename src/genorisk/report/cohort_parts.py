@@ -11,22 +11,22 @@ from matplotlib.ticker import MaxNLocator
 from genorisk.cohort.ancestry import Ancestry
 from genorisk.cohort.cleaning import Cleaned
 from genorisk.cohort.x_chromosome import MALE_HETEROZYGOSITY
-from genorisk.metrics import Predictions
 from genorisk.options.cohort import CohortOptions
+from genorisk.outcomes import Outcome, Predictions
 from genorisk.report.document import BLUE, GREY, Figure, Part, Table, Text
 from genorisk.report.wording import Figures, p_value, plural
 from genorisk.studies.description import ancestry_map
 from genorisk.studies.provenance import versions
 
 
-def flow(metrics: Figures, groups: dict[str, np.ndarray], judged_in: str = "") -> list[Part]:
-    """How people and variants went through QC. `groups` gives the status of each final group's people."""
+def flow(metrics: Figures, groups: dict[str, Outcome], judged_in: str = "") -> list[Part]:
+    """How people and variants went through QC. `groups` gives the outcome of each final group's people."""
     people, variants = metrics["people"], metrics["variants"]
     rows = [["In the genotype files", f"{people['read']:,}", "", ""]]
     for loss in people["left_out"]:
         rows.append([f"Left out: {loss['reason']}", *(f"{loss[key]:,}" for key in ("people", "cases", "controls"))])
-    for name, status in groups.items():
-        rows.append([name, *(f"{count:,}" for count in (len(status), (status == 1).sum(), (status == 0).sum()))])
+    for name, outcome in groups.items():
+        rows.append([name, *(f"{count:,}" for count in (len(outcome), outcome.cases.sum(), outcome.controls.sum()))])
     steps = [
         ["In the genotype files", f"{variants['read']:,}"],
         *([f"Dropped: {reason}", f"{count:,}"] for reason, count in variants["dropped"].items()),
@@ -45,7 +45,7 @@ def characteristics_table(table: pl.DataFrame) -> Table:
     return Table("Characteristics of the cohort.", table.columns, table.rows(), "characteristics", table)
 
 
-def ancestry_parts(ancestry: Ancestry, people: np.ndarray, status: np.ndarray, summary: Figures) -> list[Part]:
+def ancestry_parts(ancestry: Ancestry, people: np.ndarray, outcome: Outcome, summary: Figures) -> list[Part]:
     if ancestry.axes is None:
         return [Text("Ancestry was not examined, so confounding by it is unchecked.")]
     kept, balance = summary["components"], summary["by_ancestry"]
@@ -72,7 +72,7 @@ def ancestry_parts(ancestry: Ancestry, people: np.ndarray, status: np.ndarray, s
         "a smooth run just above the line is leftover LD."
     )
     parts: list[Part] = [Text(text), Figure("eigenvalues", caption, scree, _draw_scree)]
-    cells = ancestry_map(ancestry.components[people], status) if kept else pl.DataFrame()
+    cells = ancestry_map(ancestry.components[people], outcome.cases) if kept else pl.DataFrame()
     if len(cells):
         caption = (
             "People by ancestry, in bins; bins of fewer than three are withheld."

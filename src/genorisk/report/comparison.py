@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from genorisk.metrics.curves import calibration_curve, roc_table
-from genorisk.metrics.predictions import MODEL
 from genorisk.options.training import TrainOptions
+from genorisk.outcomes.binary.curves import calibration_curve, roc_table
+from genorisk.outcomes.predictions import MODEL
 from genorisk.report import cohort_parts
 from genorisk.report.choi import stability_tables
 from genorisk.report.document import BLUE, GREY, VERMILION, Document, Figure, Part, Table, Text, log_axis
@@ -42,7 +42,7 @@ def comparison_report(
     sections["Methods"] = [Text(_methods(comparison)), *sections["Methods"]]
     sections["To reproduce"] = cohort_parts.reproduction("compare", genotypes, options)
     if comparison.best:
-        chosen = comparison.entries[comparison.best].fit.sets.options
+        chosen = comparison.entries[comparison.best].options
         chosen = chosen if chosen.catalog_trait else replace(chosen, catalog=None, catalog_ancestries=None)
         own = TrainOptions(**{name: getattr(chosen, name) for name in vars(TrainOptions())})
         command = shlex.join(["genorisk", "train", *genotypes, *own.arguments(), "--out", "model"])

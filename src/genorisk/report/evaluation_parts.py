@@ -8,7 +8,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from genorisk.metrics.evaluation import FEWEST_PER_CLASS, Evaluation
+from genorisk.outcomes.evaluation import FEWEST_PER_CLASS, Evaluation
 from genorisk.report.document import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION, Figure, Part, Table, Text
 from genorisk.report.wording import Figures, p_value, with_interval
 
@@ -178,8 +178,8 @@ def subgroup_parts(column: str, groups: Mapping[str, Evaluation | None]) -> list
     ]
     rows = [
         [
-            f"{name} ({result.figures['test']['cases']:,} / {result.figures['test']['controls']:,})",
-            *(with_interval(result.figures[part], measure, form) for part, measure, form in shown),
+            f"{name} ({result.as_json()['test']['cases']:,} / {result.as_json()['test']['controls']:,})",
+            *(with_interval(result.as_json()[part], measure, form) for part, measure, form in shown),
         ]
         for name, result in judged.items()
     ]

@@ -2,19 +2,18 @@
 
 from genorisk.fitting.fit import Fit
 from genorisk.fitting.methods.registry import METHODS
-from genorisk.fitting.recipe import has_shortlist, method_of, scan_size
 from genorisk.report.cohort_parts import adjusted_for, quality_methods, related_methods, variant_methods
 from genorisk.studies.training import TrainingStudy
 
 
 def training_methods(study: TrainingStudy) -> list[str]:
-    options, ancestry = study.fit.sets.options, study.confounding
+    options, ancestry = study.options, study.confounding.as_json()
     adjusted = adjusted_for(options, ancestry)
     fill = "what their two neighbours predict" if options.fill == "window" else "the training mean"
     scaling = (
         f"Out-of-fold scores then gave a factor on the weights ({study.fit.slope:.2f}), the intercept and any "
         "covariate weights."
-        if study.fit.rescaled
+        if study.fit.recipe.rescaled
         else "The weights were not rescaled."
     )
     fitting = (
@@ -41,37 +40,38 @@ def training_methods(study: TrainingStudy) -> list[str]:
 
 
 def _recipe(fit: Fit, adjusted: str) -> str:
-    options, method = fit.sets.options, method_of(fit.sets.options)
+    recipe, regression = fit.recipe, fit.outcome.regression
     scan = (
         "the logistic score test"
         if adjusted or fit.sets.cohort.genotypes.has_dosages
         else "the Cochran-Armitage trend test"
     )
-    sizes = [scan_size(options)] if options.select else method.preselection_sizes(options)
+    sizes = recipe.settings.sizes
     listed = f"{sizes[0]:,} to {sizes[-1]:,}" if len(sizes) > 4 else " or ".join(f"{size:,}" for size in sizes)
-    candidates = [f"the top {listed} by {scan}"] * bool(sizes) + ["all of them"] * (
-        "all" in (options.top or method.sizes)
-    )
-    if has_shortlist(options):
-        candidates = ["the outside candidates" + f", topped up to {options.top_up} by {scan}" * bool(options.top_up)]
-    if options.select:
+    candidates = [f"the top {listed} by {scan}"] * bool(sizes) + ["all of them"] * recipe.settings.genome_wide
+    if recipe.lists:
+        candidates = [
+            "the outside candidates" + f", topped up to {recipe.own_candidates} by {scan}" * bool(recipe.own_candidates)
+        ]
+    if recipe.selector:
         return (
-            f"From {candidates[0]}, variants were selected by {options.select} in each of five inner folds. Those "
-            f"selected in at least {options.min_folds} were refitted by {fit.method}."
+            f"From {candidates[0]}, variants were selected by {recipe.selector} in each of five inner folds. Those "
+            f"selected in at least {recipe.min_folds} were refitted by {recipe.name}."
         )
     if "choice" in fit.details:
         return (
             f"The candidates were the lasso on {candidates[0]}, "
             + "the lasso on all variants, " * ("genome-wide lasso" in fit.details["choice"]["candidates"])
-            + f"and {METHODS['bayes'].description} on all variants. Their out-of-fold scores were stacked into one "
+            + f"and {METHODS['bayes'].description.format(regression=regression)} on all variants. "
+            "Their out-of-fold scores were stacked into one "
             "linear model."
         )
-    return f"Of the rest, {' or '.join(candidates)} entered {method.description}."
+    return f"Of the rest, {' or '.join(candidates)} entered {recipe.method.description.format(regression=regression)}."
 
 
 def _split(study: TrainingStudy) -> str:
     options = study.options
-    balance = "status" + " and ancestry" * bool(study.confounding["components"])
+    balance = "status" + " and ancestry" * bool(study.confounding.components)
     grouped = bool(options.groups or (study.cleaned.kinship and study.cleaned.kinship.degree))
     families = ", keeping families together" * grouped
     if study.tested is None:

@@ -29,7 +29,7 @@ def quality_report(study: QualityStudy, verdict: list[str], genotypes: Sequence[
     minor = 0.5 - (variants["frequency"] - 0.5).abs()
     hwe = -variants["hwe_p"].clip(1e-20).log10()
     sections: dict[str, list[Part]] = {
-        "People and variants": cohort_parts.flow(metrics, {"Passed": cohort.status[kept]}),
+        "People and variants": cohort_parts.flow(metrics, {"Passed": cohort.outcome.take(kept)}),
         "People": [
             *_histogram(
                 "person_missing_rate",
@@ -55,7 +55,7 @@ def quality_report(study: QualityStudy, verdict: list[str], genotypes: Sequence[
                 [-np.log10(max(options.hwe, 1e-20))],
             ),
         ],
-        "Ancestry": cohort_parts.ancestry_parts(study.ancestry, kept, cohort.status[kept], metrics["ancestry"]),
+        "Ancestry": cohort_parts.ancestry_parts(study.ancestry, kept, cohort.outcome.take(kept), metrics["ancestry"]),
         "Methods": [Text(methods)],
         "To reproduce": cohort_parts.reproduction("qc", genotypes, options),
     }

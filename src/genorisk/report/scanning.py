@@ -15,7 +15,7 @@ from genorisk.studies.scanning import GENOME_WIDE, ScanStudy, leading_loci, quan
 
 def scan_report(study: ScanStudy, verdict: list[str], genotypes: Sequence[str]) -> Document:
     cohort, options, metrics = study.cleaned.cohort, study.options, study.metrics
-    status, adjusted = cohort.status[study.people], cohort_parts.adjusted_for(options, metrics["ancestry"])
+    status, adjusted = cohort.outcome.take(study.people), cohort_parts.adjusted_for(options, metrics["ancestry"])
     methods = (
         cohort_parts.quality_methods(study.cleaned, options, metrics["ancestry"])
         + f"Variants were dropped for {cohort_parts.variant_methods(options, metrics['ancestry'])}. Each of the rest "

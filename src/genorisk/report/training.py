@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from genorisk.fitting.predicting import predict_people
 from genorisk.genotypes.sums import importance
 from genorisk.model import RiskModel
+from genorisk.outcomes.predictions import ADJUSTED_MODEL, MODEL
 from genorisk.report import cohort_parts, evaluation_parts
 from genorisk.report.document import Document, Part, Table, Text
 from genorisk.report.methods import training_methods
@@ -21,11 +23,11 @@ def training_report(
     study: TrainingStudy, verdict: list[str], genotypes: Sequence[str], variants: pl.DataFrame | None = None
 ) -> Document:
     """`variants` stands in for the model's own table, to add genes."""
-    cohort, metrics, options, sets = study.cohort, study.metrics, study.options, study.fit.sets
+    cohort, metrics, options, sets = study.cohort, study.as_json(), study.options, study.fit.sets
     groups = {"analysed": sets.people}
     if study.tested and not study.fold_names:
         groups = {"training": sets.people, "test": study.tested.people}
-    statuses = {name.capitalize(): cohort.status[people] for name, people in groups.items()}
+    statuses = {name.capitalize(): cohort.outcome.take(people) for name, people in groups.items()}
     described = [*options.covariates, *options.adjust, *filter(None, [options.by])]
     sections: dict[str, list[Part]] = {
         "People and variants": [
@@ -38,7 +40,7 @@ def training_report(
         "Subgroups": evaluation_parts.subgroup_parts(options.by, study.subgroups)
         if study.subgroups and options.by
         else [],
-        "Ancestry": cohort_parts.ancestry_parts(sets.ancestry, sets.people, sets.status, study.confounding),
+        "Ancestry": cohort_parts.ancestry_parts(sets.ancestry, sets.people, sets.outcome, metrics["ancestry"]),
         "Tuning": tuning_parts(study.fit, metrics["cv"]),
         "The model": model_parts(study.model, variants),
         "Methods": [Text(paragraph) for paragraph in training_methods(study)],
@@ -57,7 +59,7 @@ def _accuracy(study: TrainingStudy) -> list[Part]:
         name: {"test": study.evaluation.tables[name]} if tested else {}
         for name in ["calibration", *["calibration_adjusted"] * adjusted]
     }
-    for name, curves in study.training_calibration.items():
+    for name, curves in _training_calibration(study).items():
         if name in calibrations:
             calibrations[name] |= curves
     scale = "study probability" if study.options.prevalence is None else "absolute risk"
@@ -69,14 +71,27 @@ def _accuracy(study: TrainingStudy) -> list[Part]:
             with_interval(fold, "auc"),
             with_interval(fold, "calibration_intercept", ".2f"),
         ]
-        for name, fold in study.metrics["outer_folds"].items()
+        for name, fold in study.as_json()["outer_folds"].items()
         if fold
     ]
     return [
-        *evaluation_parts.accuracy_tables(study.evaluation.figures, people, adjusted),
+        *evaluation_parts.accuracy_tables(study.evaluation.as_json(), people, adjusted),
         *evaluation_parts.curve_figures(study.evaluation, calibrations, scale),
         Table("Each outer fold.", ["Fold", "Cases", "Controls", "AUC", "Calibration intercept"], folds),
     ]
+
+
+def _training_calibration(study: TrainingStudy) -> dict[str, dict[str, pl.DataFrame]]:
+    """The training people's curves, to set beside the test's. The gap between the two is overfitting."""
+    measures = study.cohort.outcome.measures
+    views = {
+        "training, out of fold": study.out_of_fold,
+        "training, in sample": predict_people(study.fit, study.fit.sets.people),
+    }
+    return {
+        name: {view: measures.calibration_curve(predictions, which) for view, predictions in views.items()}
+        for name, which in (("calibration", MODEL), ("calibration_adjusted", ADJUSTED_MODEL))
+    }
 
 
 def model_parts(model: RiskModel, annotated: pl.DataFrame | None = None) -> list[Part]:
@@ -107,7 +122,8 @@ def model_parts(model: RiskModel, annotated: pl.DataFrame | None = None) -> list
         Text(
             "The log-odds of being a case in this study is the intercept, plus each covariate term times its weight, "
             "plus the score. The score is the sum over variants of weight × (copies of the counted allele − 2 × "
-            f"frequency), and a missing call adds nothing. Cases were {model.case_fraction:.1%} of the training "
+            f"frequency), and a missing call adds nothing. "
+            f"Cases were {getattr(model.calibration, 'case_fraction', 0):.1%} of the training "
             "people, so this probability is not a population risk."
         ),
         Table(

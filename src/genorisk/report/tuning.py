@@ -12,9 +12,11 @@ from genorisk.report.wording import Figures
 
 
 def tuning_parts(fit: Fit, cv: Figures) -> list[Part]:
-    details, most = fit.details, fit.sets.options.max_variants
+    details, most = fit.details, fit.recipe.settings.max_variants
     chosen = (
-        "" if "choice" in details else f"Cross-validation chose {_settings(fit.candidate.settings) or 'no variants'}. "
+        ""
+        if "choice" in details
+        else f"Cross-validation chose {_settings(fit.tuning.best.settings) or 'no variants'}. "
     )
     text = (
         f"{chosen}The model's cross-validated AUC is {cv['auc']:.3f} and its log-likelihood {cv['loglik']:,.1f}. "
@@ -25,7 +27,8 @@ def tuning_parts(fit: Fit, cv: Figures) -> list[Part]:
         return parts
     curve = pl.DataFrame([row | {"top": str(row.get("top", ""))} for row in fit.tuning.curve], infer_schema_length=None)
     curve = curve.with_columns(
-        gain=pl.col("cv_loglik") - without_variants(fit.sets).loglik, chosen=pl.col("cv_loglik") == fit.candidate.loglik
+        gain=pl.col("cv_loglik") - without_variants(fit.sets).loglik,
+        chosen=pl.col("cv_loglik") == fit.tuning.best.loglik,
     )
     caption = "Cross-validated log-likelihood over the model without variants, as tuning saw it."
     parts.append(

@@ -6,8 +6,8 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from genorisk.errors import people_text
-from genorisk.metrics.curves import calibration_curve
-from genorisk.metrics.predictions import MODEL
+from genorisk.outcomes.binary.curves import calibration_curve
+from genorisk.outcomes.predictions import MODEL
 from genorisk.report import cohort_parts, evaluation_parts
 from genorisk.report.document import BLUE, GREY, ORANGE, Document, Figure, Part, Table, Text
 from genorisk.report.validation_methods import validation_methods
@@ -35,21 +35,21 @@ def validation_report(
     study: Validation, verdict: list[str], training: pl.DataFrame | None, inputs: Sequence[str]
 ) -> Document:
     """`training` is the training cohort's table of characteristics, if its record was at hand."""
-    external, metrics, options = study.external, study.metrics, study.external.options
+    external, metrics, options = study.external, study.as_json(), study.external.options
     scale = "study probability" if options.prevalence is None else "absolute risk"
     sections: dict[str, list[Part]] = {
         "Accuracy": [
             *_beside_internal(metrics),
-            *evaluation_parts.accuracy_tables(study.evaluation.figures, "this cohort", study.adjusted),
+            *evaluation_parts.accuracy_tables(study.evaluation.as_json(), "this cohort", external.design.adjusts),
             *evaluation_parts.curve_figures(study.evaluation, {}, scale),
         ],
         "Calibration": _calibration(study),
         "Subgroups": evaluation_parts.subgroup_parts(options.by, study.subgroups) if options.by else [],
         "Typed, imputed and lost": _variants(study.variants, metrics["score"]),
         "The two cohorts": _contrast(study, training),
-        "People and variants": cohort_parts.flow(metrics, {"Validated on": external.status}),
+        "People and variants": cohort_parts.flow(metrics, {"Validated on": external.outcome}),
         "Ancestry within this cohort": cohort_parts.ancestry_parts(
-            external.ancestry, external.people, external.status, external.confounding
+            external.ancestry, external.people, external.outcome, metrics["ancestry"]
         ),
         "Methods": [Text(paragraph) for paragraph in validation_methods(study)],
         "To reproduce": cohort_parts.reproduction("validate", inputs, options),
@@ -73,13 +73,13 @@ def _beside_internal(metrics: Figures) -> list[Part]:
 def _calibration(study: Validation) -> list[Part]:
     if study.shifted is None:
         return [Text("A published score has no intercept, and so no probabilities whose calibration could be judged.")]
-    metrics = study.metrics
+    metrics = study.as_json()
     views = {
         "as it stands": (study.tested, metrics["test"]),
-        "at this case fraction": (study.shifted, metrics["at_this_case_fraction"]),
+        "at this case fraction": (study.shifted.tested, metrics["at_this_case_fraction"]),
     }
     if study.recalibration:
-        views["recalibrated, out of fold"] = study.recalibration.tested, study.recalibration.figures
+        views["recalibrated, out of fold"] = study.recalibration.tested, study.recalibration.as_json()
     rows = [
         [name.capitalize(), *(with_interval(figures, measure, form) for measure, (_, form) in _CALIBRATION.items())]
         for name, (_, figures) in views.items()
@@ -142,8 +142,8 @@ def _variants(variants: pl.DataFrame, score: Figures) -> list[Part]:
 
 
 def _contrast(study: Validation, training: pl.DataFrame | None) -> list[Part]:
-    options, contrast = study.external.options, study.metrics["ancestry_versus_training"]
-    names = [covariate.name for covariate in study.model.covariates] if study.model else options.covariates
+    options, contrast = study.external.options, study.contrast
+    names = [covariate.name for covariate in study.external.design.covariates]
     table = characteristics(study.cohort, {"external": study.external.people}, [*names, *options.adjust])
     text = "The training cohort's covariates are known only while the model lies in its run folder. "
     if training is not None and training.width:
@@ -160,7 +160,7 @@ def _contrast(study: Validation, training: pl.DataFrame | None) -> list[Part]:
             if contrast["outliers"] is None
             else f"{people_text(contrast['outliers'], 'lie')} outside the training cohort's range of ancestry."
         )
-    if not study.model:
+    if not study.model.calibration:
         text = "A published score says nothing of its own cohort's covariates or ancestry."
     parts: list[Part] = [Text(text), cohort_parts.characteristics_table(table)]
     both = study.variants.select("id", "source", "share", "frequency", "external_frequency").drop_nulls()

@@ -14,15 +14,16 @@ def validation_methods(study: Validation) -> list[str]:
         else ""
     )
     return [
-        quality_methods(external.cleaned, options, external.confounding) + search + overlap_sentence(overlap),
-        f"Variants were treated as untyped for {variant_methods(options, external.confounding)}. {_scoring(study)}",
+        quality_methods(external.cleaned, options, external.confounding.as_json()) + search + overlap_sentence(overlap),
+        f"Variants were treated as untyped for {variant_methods(options, external.confounding.as_json())}. "
+        + _scoring(study),
         _evaluation(study),
     ]
 
 
 def _scoring(study: Validation) -> str:
     imputer = study.external.imputer
-    mean = "their training mean" if study.model else "their mean at the published frequency, if there was one"
+    mean = "their training mean" if study.model.calibration else "their mean in this cohort"
     if imputer is None:
         return f"Untyped variants and missing calls took {mean}."
     distances = "a genetic map" if study.external.options.map else "one centimorgan to the megabase"
@@ -30,15 +31,15 @@ def _scoring(study: Validation) -> str:
     return (
         "Untyped variants and missing calls were imputed for each person alone, by a diploid Li-Stephens model, from "
         f"{imputer.alignment.panel.n_haplotypes:,} phased haplotypes and {distances}. Those that the panel lacked took "
-        f"{mean}." + averaged * bool(study.model)
+        f"{mean}." + averaged * bool(study.model.calibration)
     )
 
 
 def _evaluation(study: Validation) -> str:
     folds = len(set(study.external.fold.tolist()))
-    if study.model:
+    if study.model.calibration:
         text = "The model was applied unchanged, and its baseline is the same model without the score. "
-        if study.adjusted:
+        if study.external.design.adjusts:
             text += (
                 "For the genetic gain, covariates, design variables and principal components were fitted in this "
                 f"cohort, out of {folds} folds, with and without the score as an offset. "

@@ -11,7 +11,6 @@ from genorisk.cohort.exact_tests import PASSED
 from genorisk.cohort.variant_qc import VariantFilter, count_reasons
 from genorisk.genotypes import Block, allele_frequency
 from genorisk.options.cohort import Quality
-from genorisk.outcomes import Binary
 from genorisk.selection.scans import Scan, scan_of
 from genorisk.selection.scans.tails import doubtful, tail_log_p
 
@@ -37,7 +36,7 @@ class Association:
 def associate(
     cohort: Cohort, people: np.ndarray, design: np.ndarray, components: np.ndarray, options: Quality
 ) -> Association:
-    rows, scan = np.flatnonzero(cohort.eligible), scan_of(Binary(cohort.status[people].astype(float)), design)
+    rows, scan = np.flatnonzero(cohort.eligible), scan_of(cohort.outcome.scaled_on(people, design).take(people), design)
     qc = VariantFilter(cohort, people, np.ones((1, len(people)), bool), components, options)
     size = cohort.genotypes.calls.block_size(1024)
     parts = list(cohort.genotypes.spread_blocks(partial(_test_block, qc, scan, people), rows, "Testing variants", size))

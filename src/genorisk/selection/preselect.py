@@ -44,11 +44,11 @@ def preselect(
 ) -> Screen:
     """The top `size` variants of each null model's members, as if no one else existed.
 
-    On hard calls without covariates the statistic is the trend test, and otherwise the logistic score test.
+    For a status on hard calls without covariates the statistic is the trend test, and otherwise the score test.
     """
     rows = np.flatnonzero(cohort.eligible)
     qc = VariantFilter(cohort, people, np.array([null.members for null in nulls]), components, options)
-    adjusted = cohort.genotypes.has_dosages or any(len(null.basis) > 1 for null in nulls)
+    adjusted = cohort.genotypes.has_dosages or not all(null.is_plain for null in nulls)
     weights = _score_weights(cohort, people, nulls) if adjusted else None
     mean_variance = np.array([null.variance[null.members].mean() for null in nulls])
     scan = partial(_scan, qc, weights, mean_variance)

@@ -80,7 +80,7 @@ def exact_scores(
     basis: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """The logistic score test of each chosen row given a `NullModel`, with missing calls at the mean."""
+    """The score test of each chosen row given a `NullModel`, with missing calls at the mean."""
     weighted = np.empty(levels.shape[1], np.float32)
     for j in range(len(chosen)):
         row, score, information = levels[chosen[j]], np.float32(0), np.float32(0)

@@ -8,14 +8,16 @@ import numpy as np
 
 from genorisk.cohort import Cohort
 from genorisk.errors import InputError
-from genorisk.fitting.candidates import Candidate, Tuning
-from genorisk.fitting.fit import Fit, fit_sets, note_design
+from genorisk.fitting.candidates import Candidate, Path, Tuning
+from genorisk.fitting.fit import Fit, calibrated
 from genorisk.fitting.methods.penalised import penalised_paths
 from genorisk.fitting.methods.registry import METHODS
 from genorisk.fitting.methods.stability import Recipes, stability_paths
-from genorisk.fitting.recipe import OWN_CANDIDATES, check_recipe, has_shortlist, narrow, scan_size, tuned
+from genorisk.fitting.recipe import OWN_CANDIDATES, Recipe
+from genorisk.fitting.settings import Settings
 from genorisk.fitting.training_sets import TrainingSets, prepare_sets
-from genorisk.fitting.tuner import without_variants
+from genorisk.fitting.tuner import Following, without_variants
+from genorisk.model import RiskRequest
 from genorisk.options.comparison import CompareOptions
 from genorisk.options.fitting import SELECTION_FOLDS
 from genorisk.runtime import parallel
@@ -32,6 +34,7 @@ class Entry:
 
     name: str
     snps: str
+    options: CompareOptions
     fit: Fit
 
 
@@ -47,7 +50,7 @@ def candidate_sets(options: CompareOptions) -> dict[str, CompareOptions]:
         )
     if options.candidates:
         lists["list"] = replace(own, candidates=options.candidates)
-    size = options.top_up or (scan_size(_choi(own)) if options.preset == "choi" else None)
+    size = options.top_up or (Recipe.of(_choi(own)).scan_size if options.preset == "choi" else None)
     topped = {f"{name} + own": replace(listed, top_up=size) for name, listed in lists.items() if size}
     return lists | {OWN: own} | topped
 
@@ -59,10 +62,10 @@ def plan(options: CompareOptions) -> dict[tuple[str, str], CompareOptions]:
         for name in options.methods:
             if options.preset == "choi":
                 planned[snps, name] = replace(_choi(base), method=name)
-            elif name not in ("auto", "bayes") or not has_shortlist(base):
+            elif name not in ("auto", "bayes") or not _has_shortlist(base):
                 planned[snps, name] = replace(base, method=name, top=_sizes(name, base))
     for variant in planned.values():
-        check_recipe(variant)
+        Recipe.of(variant)  # Refuses contradictions.
     if not planned or options.select:
         raise InputError("--select is for train; --preset choi compares every way of selecting.")
     return planned
@@ -74,95 +77,104 @@ def _choi(options: CompareOptions) -> CompareOptions:
 
 def _sizes(name: str, options: CompareOptions) -> tuple[int | str, ...]:
     """What a method can take of `--top`. In the first paper it varies only for the penalised methods."""
-    method = METHODS.get(name)
-    if method is None or not method.preselected or (options.preset and not method.genome_wide):
+    method = METHODS[name]
+    if name == "auto" or not method.most or (options.preset and not method.genome_wide):
         return ()
-    sizes = [size for size in options.top if isinstance(size, int) and size <= method.most]
-    everything = ["all"] * ("all" in options.top and bool(method.genome_wide) and not has_shortlist(options))
-    return (max(sizes),) if sizes and name.startswith("stepwise") else (*sizes, *everything)
+    sizes: list[int | str] = [size for size in options.top if isinstance(size, int) and size <= method.most]
+    if sizes and name.startswith("stepwise"):
+        return (max(sizes),)
+    if "all" in options.top and method.genome_wide and not _has_shortlist(options):
+        sizes.append("all")
+    return tuple(sizes)
 
 
-def run_contest(cohort: Cohort, people: np.ndarray, options: CompareOptions) -> list[Entry]:
+def _has_shortlist(options: CompareOptions) -> bool:
+    return bool(options.catalog_trait or options.candidates)
+
+
+def fit_entries(cohort: Cohort, people: np.ndarray, options: CompareOptions, request: RiskRequest) -> list[Entry]:
     """The model without variants comes first."""
-    planned = plan(options)
-    size = max(map(scan_size, [*planned.values(), *([_leak_options(options)] if options.leakage else [])]))
-    sets = prepare_sets(cohort, people, size, replace(options, method="lasso"))
-    note_design(sets)
-    entries = [Entry(NO_SNPS, "", _fit_of(sets, without_variants(sets)))]
+    planned, plain = plan(options), _plain_lasso(options)
+    scanned = [*planned.values(), _leak_options(options)] if options.leakage else planned.values()
+    sets = prepare_sets(cohort, people, max(Recipe.of(variant).scan_size for variant in scanned), plain)
+    entries = [Entry(NO_SNPS, "", plain, _fit_of(plain, request, sets, without_variants(sets)))]
     if options.preset == "choi":
-        return entries + list(_stability_entries(sets, planned, size))
+        return entries + list(_stability_entries(sets, planned, request))
     several = len(candidate_sets(options)) > 1
     for (snps, name), variant in parallel.track(list(planned.items()), "Comparing"):
-        fitted, label = fit_sets(sets, variant), f"{name}, {snps}" if several else name
+        recipe, label = Recipe.of(variant), f"{name}, {snps}" if several else name
+        narrowed = sets.narrowed(recipe.shortlist(cohort))
+        tuning = recipe.tune(narrowed)
         if options.preset == "kooperberg" and name in ("lasso", "enet") and snps == OWN:
-            entries += [Entry(f"{label}, top {size}", snps, each) for size, each in _by_size(fitted).items()]
+            for size, part in _by_size(tuning).items():
+                sized = replace(variant, top=(size,))
+                entries.append(
+                    Entry(f"{label}, top {size}", snps, sized, calibrated(Recipe.of(sized), request, narrowed, part))
+                )
         else:
-            entries.append(Entry(label, snps, fitted))
+            entries.append(Entry(label, snps, variant, calibrated(recipe, request, narrowed, tuning)))
     return entries
 
 
-def _fit_of(sets: TrainingSets, candidate: Candidate) -> Fit:
-    return Fit(sets, Tuning(candidate, [candidate], []), candidate)
+def _plain_lasso(options: CompareOptions) -> CompareOptions:
+    return replace(candidate_sets(options)[OWN], method="lasso", top=())
 
 
-def _by_size(fitted: Fit) -> dict[int | str, Fit]:
-    """The best candidate of each pre-selection size."""
-    fits = {}
-    for size in dict.fromkeys(leader.settings["top"] for leader in fitted.tuning.leaders):
-        leaders = [leader for leader in fitted.tuning.leaders if leader.settings["top"] == size]
-        best, curve = (
-            max(leaders, key=lambda leader: leader.loglik),
-            [row for row in fitted.tuning.curve if row["top"] == size],
-        )
-        fits[size] = Fit(
-            replace(fitted.sets, options=replace(fitted.sets.options, top=(size,))), Tuning(best, leaders, curve), best
-        )
-    return fits
+def _fit_of(options: CompareOptions, request: RiskRequest, sets: TrainingSets, candidate: Candidate) -> Fit:
+    return calibrated(Recipe.of(options), request, sets, Tuning(candidate, [candidate], []))
+
+
+def _by_size(tuning: Tuning) -> dict[int | str, Tuning]:
+    """The part of a tuning that belongs to each pre-selection size."""
+    parts = {}
+    for size in dict.fromkeys(leader.settings["top"] for leader in tuning.leaders):
+        leaders = [leader for leader in tuning.leaders if leader.settings["top"] == size]
+        curve = [row for row in tuning.curve if row["top"] == size]
+        parts[size] = Tuning(max(leaders, key=lambda leader: leader.loglik), leaders, curve, tuning.stalled)
+    return parts
 
 
 def _stability_entries(
-    sets: TrainingSets, planned: dict[tuple[str, str], CompareOptions], size: int
+    sets: TrainingSets, planned: dict[tuple[str, str], CompareOptions], request: RiskRequest
 ) -> Iterator[Entry]:
     methods = list(dict.fromkeys(name for _, name in planned))
-    narrowing = {snps: partial(narrow, options=variant) for (snps, _), variant in planned.items()}
-    recipes = Recipes(dict(narrowing), methods, range(1, SELECTION_FOLDS + 1), methods)
-    for leader in tuned("selection in folds", sets, partial(stability_paths, sets, recipes, size)).leaders:
-        snps, selector, least, method = (
-            leader.settings[key] for key in ("candidates", "select", "min_folds", "method")
-        )
+    shortlists = {snps: Recipe.of(variant).shortlist(sets.cohort) for (snps, _), variant in planned.items()}
+    recipes = Recipes(shortlists, methods, range(1, SELECTION_FOLDS + 1), methods)
+    settings = Recipe.of(next(iter(planned.values()))).settings
+    for leader in Following(partial(stability_paths, recipes=recipes))(sets, settings).leaders:
+        chosen = leader.settings
+        snps, selector, least, method = chosen["candidates"], chosen["select"], chosen["min_folds"], chosen["method"]
         variant = replace(planned[snps, method], select=selector, min_folds=least)
-        yield Entry(
-            f"{snps}: {selector} in {least}+ folds, then {method}",
-            snps,
-            _fit_of(replace(sets, options=variant), leader),
-        )
+        name = f"{snps}: {selector} in {least}+ folds, then {method}"
+        yield Entry(name, snps, variant, _fit_of(variant, request, sets, leader))
 
 
 def _leak_options(options: CompareOptions) -> CompareOptions:
     sizes = tuple(size for size in options.top if isinstance(size, int))
-    return replace(candidate_sets(options)[OWN], method="lasso", top=sizes, calibration="never", max_variants=None)
+    return replace(_plain_lasso(options), top=sizes, calibration="never", max_variants=None)
 
 
-def leakage_study(sets: TrainingSets, test: np.ndarray, options: CompareOptions) -> dict[str, dict[int | str, Fit]]:
+def leakage_study(null: Fit, test: np.ndarray, options: CompareOptions) -> dict[str, dict[int | str, Fit]]:
     """The lasso at each size, with variants pre-selected inside the folds and in two ways that leak."""
-    cohort, variant = sets.cohort, _leak_options(options)
-    sets = narrow(sets, variant)
+    recipe, cohort = Recipe.of(_leak_options(options)), null.sets.cohort
+    sets = null.sets.narrowed(recipe.shortlist(cohort))
     everyone = np.union1d(sets.people, test)
-    null = NullModel.of(
-        sets.design.matrix[everyone], cohort.status[everyone].astype(float), np.ones(len(everyone), bool)
-    )
-    on_all = preselect(
-        cohort, everyone, [null], sets.ancestry.components[everyone], scan_size(variant), variant
-    ).rankings
+    design, components = sets.design.matrix[everyone], sets.ancestry.components[everyone]
+    outcome, _ = cohort.outcome.take(everyone).for_learning(design)
+    on_all = NullModel.of(design, outcome, np.ones(len(everyone), bool))
+    screen = preselect(cohort, everyone, [on_all], components, recipe.scan_size, sets.quality)
     ways = {
         IN_FOLDS: sets,
         ON_TRAINING: sets.ranked(sets.screen.rankings[-1:] * len(sets.nulls)),
-        ON_ALL: sets.ranked(on_all * len(sets.nulls)),
+        ON_ALL: sets.ranked(screen.rankings * len(sets.nulls)),
     }
     results = {}
     for way in parallel.track(list(ways), "Leakage study"):
-        available = len(ways[way].screen.rankings[-1].rows)
-        sizes = sorted({min(size, available) for size in METHODS["lasso"].preselection_sizes(variant)})
-        tuning = tuned(way, ways[way], partial(penalised_paths, ways[way], sizes, [1.0], coarse=way != IN_FOLDS))
-        results[way] = _by_size(Fit(ways[way], tuning, tuning.best))
+        tuning = Following(partial(_lasso_paths, coarse=way != IN_FOLDS))(ways[way], recipe.settings)
+        parts = _by_size(tuning).items()
+        results[way] = {size: calibrated(recipe, null.request, ways[way], part) for size, part in parts}
     return results
+
+
+def _lasso_paths(sets: TrainingSets, settings: Settings, coarse: bool) -> list[Path]:
+    return penalised_paths(sets, sets.available(settings.sizes), settings.mixings, coarse)

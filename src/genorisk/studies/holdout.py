@@ -1,7 +1,6 @@
 """Who takes part, who trains and who is tested: one held-out set, or outer folds."""
 
-from dataclasses import dataclass, fields
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -29,8 +28,7 @@ class Split:
 
 def cleaned_people(cohort: Cohort, options: Quality, held_out: np.ndarray | None) -> Cleaned:
     """Sample QC and kinship, as a stage."""
-    parts = [getattr(cohort, part.name) for part in fields(cohort)]
-    return stage("sample QC and kinship", partial(clean_people, cohort, options, held_out), cohort.ledger, shared=parts)
+    return stage("sample QC and kinship", clean_people, cohort, options, held_out, ledger=cohort.ledger)
 
 
 def hold_out(cohort: Cohort, listed: np.ndarray | None, fraction: float | None, options: ModelOptions) -> Split:
@@ -42,10 +40,9 @@ def hold_out(cohort: Cohort, listed: np.ndarray | None, fraction: float | None, 
     if listed is None:
         listed = cohort.mask(people[_random_parts(cohort, np.array([1 - fraction, fraction]), options) == 1])
     split = _separate(cohort, listed & cohort.included, options, "")
-    counts = np.bincount(cohort.status[split.test], minlength=2)
-    if counts.min() < 2:
+    if (tested := cohort.outcome.take(split.test)).fewest < 2:
         raise InputError(
-            f"The test set has {counts[1]} cases and {counts[0]} controls, and needs at least 2 of each. "
+            f"The test set has {tested.describe()}, and needs at least 2 of each kind. "
             "Hold out more people, use --outer-folds, or train on everyone with --test-fraction 0."
         )
     return split
@@ -66,29 +63,29 @@ def outer_splits(cohort: Cohort, folds: int | str, options: ModelOptions) -> lis
                 "the covariates, since a model cannot predict from a level it has never seen. Name it in --adjust."
             )
     splits = [_separate(cohort, cohort.included & (parts == k), options, name) for k, name in enumerate(names)]
-    if not any(np.bincount(cohort.status[split.test], minlength=2).min() >= 2 for split in splits):
-        raise InputError("No outer fold has 2 cases and 2 controls to compare. Use fewer --outer-folds.")
+    if not any(cohort.outcome.take(split.test).fewest >= 2 for split in splits):
+        raise InputError("No outer fold has enough people of each kind to compare. Use fewer --outer-folds.")
     return [split for split in splits if len(split.test)]
 
 
 def _random_parts(cohort: Cohort, shares: np.ndarray, options: ModelOptions) -> np.ndarray:
-    people, random = np.flatnonzero(cohort.included), parallel.random_stream(options.seed, "test")
+    return stage("the split", _balanced_parts, cohort, shares, bool(options.pcs), options.seed)
 
-    def split() -> np.ndarray:
-        # These axes only balance the split. Those that models use come from training people alone.
-        rough = find_ancestry(cohort, people, "auto" if options.pcs else 0, options.seed, _BALANCE_VARIANTS)
-        return split_people(cohort, people, rough.components[people], shares, random)
 
-    return stage("the split", split, cohort.ledger, [people, cohort.families, shares, options])
+def _balanced_parts(cohort: Cohort, shares: np.ndarray, by_ancestry: bool, seed: int) -> np.ndarray:
+    people = np.flatnonzero(cohort.included)
+    # These axes only balance the split. Those that models use come from training people alone.
+    rough = find_ancestry(cohort, people, "auto" if by_ancestry else 0, seed, _BALANCE_VARIANTS)
+    return split_people(cohort, people, rough.components[people], shares, parallel.random_stream(seed, "test"))
 
 
 def _separate(cohort: Cohort, test: np.ndarray, options: ModelOptions, name: str) -> Split:
     """Take the test people's relatives out of training, and out of the test those whom no model could judge."""
     where, ledger = f" (outer fold {name})" if name else "", cohort.ledger
     related = np.isin(cohort.families, cohort.families[test])
-    training = ledger.drop(cohort.included & ~test, related, cohort.status, f"related to a test person{where}")
+    training = ledger.drop(cohort.included & ~test, related, cohort.outcome, f"related to a test person{where}")
     categories = [*options.covariates, *filter(None, [options.strata])]
     for values in (cohort.table[column] for column in categories):
         unseen = ~Covariate.learn(values.filter(training)).known(values)
-        test = ledger.drop(test, unseen, cohort.status, f"a level of {values.name} that no training person has{where}")
+        test = ledger.drop(test, unseen, cohort.outcome, f"a level of {values.name} that no training person has{where}")
     return Split(np.flatnonzero(training), np.flatnonzero(test), name)

@@ -16,7 +16,7 @@ from genorisk.errors import people_text
 from genorisk.fitting.design import Design
 from genorisk.genotypes import Block, allele_frequency, missing_rate
 from genorisk.options.cohort import QcOptions
-from genorisk.studies.description import confounding
+from genorisk.studies.confounding import find_confounding
 from genorisk.studies.provenance import cohort_account
 
 
@@ -40,7 +40,7 @@ class QualityStudy:
         links += [self.cleaned.kinship.pairs] if self.cleaned.kinship else []
         components = {f"PC{i + 1}": column for i, column in enumerate(self.ancestry.components.T)}
         table = cohort.genotypes.people.select(FID="fid", IID="iid", sex="sex").with_columns(
-            status=pl.Series(cohort.status).replace(-1, None),
+            **{name: _as_written(name, values) for name, values in cohort.outcome.columns().items()},
             kept=self.kept,
             missing_rate=quality.missing_rate,
             inbreeding=quality.inbreeding,
@@ -74,9 +74,11 @@ def check_quality(cleaned: Cleaned, options: QcOptions) -> QualityStudy:
         "heterozygosity_outlier": cohort.mask(people[quality.heterozygosity_outliers(people, components[people])]),
         "ancestry_outlier": cohort.mask(people[_far_from_most(components[people])]),
     }
-    kept = ledger.drop(cohort.included, flags["sex_mismatch"], cohort.status, "stated sex contradicts the X chromosome")
+    kept = ledger.drop(
+        cohort.included, flags["sex_mismatch"], cohort.outcome, "stated sex contradicts the X chromosome"
+    )
     reason = f"heterozygosity over {HETEROZYGOSITY_SDS} SD from that of their ancestry"
-    kept = ledger.drop(kept, flags["heterozygosity_outlier"], cohort.status, reason)
+    kept = ledger.drop(kept, flags["heterozygosity_outlier"], cohort.outcome, reason)
     if flags["ancestry_outlier"].any():
         ledger.note(
             f"{people_text(flags['ancestry_outlier'].sum(), 'are')} of another ancestry than the majority. "
@@ -107,10 +109,15 @@ def check_quality(cleaned: Cleaned, options: QcOptions) -> QualityStudy:
     metrics = {
         "n": len(people),
         "flagged": {name: int((flag & cleaned.measured).sum()) for name, flag in flags.items()},
-        "ancestry": confounding(cohort, people, ancestry, design, options.pcs),
+        "ancestry": find_confounding(cohort, people, ancestry, design, options.pcs).as_json(),
         **cohort_account(cohort, cleaned.kinship, count_reasons(reasons)),
     }
     return QualityStudy(cleaned, options, ancestry, kept, flags, variants, metrics)
+
+
+def _as_written(name: str, values: np.ndarray) -> pl.Series:
+    column = pl.Series(values, dtype=pl.Float64, nan_to_null=True)
+    return column.cast(pl.Int8) if name == "status" else column
 
 
 def _far_from_most(components: np.ndarray) -> np.ndarray:

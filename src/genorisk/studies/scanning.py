@@ -1,7 +1,7 @@
 """A genome-wide association scan of unrelated people."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,10 @@ from genorisk.cohort.ancestry import Ancestry, find_ancestry
 from genorisk.cohort.cleaning import Cleaned
 from genorisk.errors import InputError
 from genorisk.fitting.design import Design
-from genorisk.metrics.predictions import Z95
 from genorisk.options.cohort import QcOptions
+from genorisk.outcomes.predictions import Z95
 from genorisk.selection.association import Association, associate
-from genorisk.studies.description import confounding
+from genorisk.studies.confounding import find_confounding
 from genorisk.studies.provenance import cohort_account
 
 GENOME_WIDE = 5e-8
@@ -33,11 +33,9 @@ class ScanStudy:
 def scan_cohort(cleaned: Cleaned, options: QcOptions) -> ScanStudy:
     cohort = cleaned.cohort
     reason = "a close relative of someone who was kept, since the tests assume independence"
-    cohort = replace(
-        cohort, included=cohort.ledger.drop(cohort.included, _surplus_relatives(cleaned), cohort.status, reason)
-    )
+    cohort = cohort.without(_surplus_relatives(cleaned), reason)
     people = np.flatnonzero(cohort.included)
-    if np.bincount(cohort.status[people], minlength=2).min() < 2:
+    if cohort.outcome.take(people).fewest < 2:
         raise InputError("Fewer than 2 cases or 2 controls are left after QC, so there is nothing to compare.")
     ancestry = find_ancestry(cohort, people, options.pcs, options.seed)
     design = Design.of(cohort, people, ancestry, options.covariates, options.adjust)
@@ -50,11 +48,11 @@ def scan_cohort(cleaned: Cleaned, options: QcOptions) -> ScanStudy:
     metrics = {
         "trait": cohort.trait,
         "n": len(people),
-        "cases": int(cohort.status[people].sum()),
+        "cases": int(cohort.outcome.cases[people].sum()),
         "inflation": association.inflation,
         "genome_wide_significant": int((table["log_p"] > -np.log10(GENOME_WIDE)).sum()),
         "firth": int(table["firth"].sum()),
-        "ancestry": confounding(cohort, people, ancestry, design, options.pcs),
+        "ancestry": find_confounding(cohort, people, ancestry, design, options.pcs).as_json(),
         **cohort_account(cohort, cleaned.kinship, association.dropped),
     }
     return ScanStudy(cleaned, options, people, ancestry, association, metrics)
@@ -68,7 +66,7 @@ def _surplus_relatives(cleaned: Cleaned) -> np.ndarray:
             relatives[a].append(b)
             relatives[b].append(a)
     surplus = np.zeros_like(cohort.included)
-    for person in sorted(relatives, key=lambda p: (len(relatives[p]), -cohort.status[p], cohort.id_rank[p])):
+    for person in sorted(relatives, key=lambda p: (len(relatives[p]), not cohort.outcome.cases[p], cohort.id_rank[p])):
         if not surplus[person]:
             surplus[relatives[person]] = True
     return surplus

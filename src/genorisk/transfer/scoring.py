@@ -1,19 +1,20 @@
-"""Applying a model or a published score to a target's genotypes."""
+"""Applying a score to a target's genotypes."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.genotypes import Genotypes
+from genorisk.genotypes import Genotypes, allele_frequency
 from genorisk.genotypes.alleles import NO_ID, physical_chromosome
-from genorisk.genotypes.sums import Placement, deviation_table, importance, project_people, score_people
+from genorisk.genotypes.sums import Placement, project_people
 from genorisk.genotypes.window import filled_in_score
-from genorisk.model import VARIANT_KEY, RiskModel, Score
+from genorisk.model import IDENTITY, Axes, Score
 from genorisk.transfer.locating import POORLY_IMPUTED, AbsentSites, locate
 from genorisk.transfer.matching import ABSENT, AMBIGUOUS, OTHER_ALLELES, Match
+from genorisk.transfer.summing import sum_score
 
 if TYPE_CHECKING:
     from genorisk.transfer.imputation.scores import Imputer
@@ -27,11 +28,10 @@ _LEAST_AXES_SHARE = 0.5
 class Scored:
     """Arrays follow the target's people.
 
-    account: the model's variants, each with its `outcome` and its `share` of the score.
-    placement, axes_placement: where the target has them, and the model's ancestry variants.
+    account: the score's variants, each with its `outcome` and its `share` of the score.
+    placement, axes_placement: where the target has them, and the score's ancestry variants.
     departures: (draws, people), each joint imputation's score less the expected one, if there was a panel.
-    coordinates: on the model's axes, NaN for people with too few of their variants; None if that is everyone.
-    published: the published scores that the model takes as covariates, by name.
+    coordinates: on the score's axes, NaN for people with too few of their variants; None if that is everyone.
     """
 
     score: np.ndarray
@@ -41,69 +41,76 @@ class Scored:
     departures: np.ndarray | None = None
     axes_placement: Placement | None = None
     coordinates: np.ndarray | None = None
-    published: dict[str, "Scored"] = field(default_factory=dict)
 
 
-def wanted_variants(model: RiskModel | Score) -> pl.DataFrame:
-    """All that is looked for in a target: the model's own variants first."""
-    if isinstance(model, Score):
+def wanted_variants(score: Score) -> pl.DataFrame:
+    """All that is looked for in a target: the score's own variants, any windows' neighbours, anchors, and axes."""
+    own = score.variants
+    if "usable" in own:
         usable = pl.col("usable")
-        return model.variants.with_columns(
+        own = own.with_columns(
             pl.when(usable).then("pos").otherwise(0), pl.when(usable).then("id").otherwise(pl.lit(NO_ID))
-        ).select(VARIANT_KEY)
-    lists = [model.variants, *([model.windows.neighbours] if model.windows else [])]
-    lists += [*(score.variants for score in model.published), model.anchors]
-    lists += [model.axes.variants] if model.axes else []
-    return pl.concat((part.select(*VARIANT_KEY, "^pairwise$") for part in lists), how="diagonal")
+        )
+    lists = [own, score.windows and score.windows.neighbours, score.anchors, score.axes and score.axes.variants]
+    return pl.concat((part.select(IDENTITY) for part in lists if isinstance(part, pl.DataFrame)), how="diagonal")
 
 
-def apply_model(
-    model: RiskModel | Score,
+def apply_score(
+    score: Score,
     target: Genotypes,
     min_coverage: float,
     absent: AbsentSites | None = None,
     imputer: "Imputer | None" = None,
     failed: np.ndarray | None = None,
+    fill_from: np.ndarray | None = None,
 ) -> Scored:
-    """Refuses a target that holds too little of the model. Its `failed` variants count as untyped."""
-    wanted = wanted_variants(model)
+    """Refuses a target that holds too little of the score. Its `failed` variants count as untyped.
+
+    A missing call takes the score's own frequency or, with `fill_from`, that of the marked people.
+    """
+    wanted = wanted_variants(score)
     target, match = locate(wanted, target if failed is None else replace(target, poorly_imputed=failed), absent)
     if failed is not None:
         match = replace(match, outcome=match.outcome.replace(POORLY_IMPUTED, FAILED_QC))
     in_panel = imputer.match(wanted) if imputer else None
     check = _Check(target, match, min_coverage, bool(absent and absent.meaning), imputer, in_panel)
-    if isinstance(model, Score):
-        return _apply_published(model, check, 0)
-    weight, frequency = (model.variants[name].to_numpy() for name in ("weight", "frequency"))
-    placement, account = check.part(model.variants, importance(weight, frequency), 0, "the model")
-    scored = Scored(*score_people(target, placement, weight, frequency), account, placement)
-    scored = check.completed(scored, weight[:, None] * deviation_table(frequency)[:, :3], 0, "the model")
-    start, published = model.n_variants, {}
-    if model.windows:
-        scored = replace(scored, score=scored.score + check.filled_in(model.windows.gains(weight, frequency)))
-        start += len(model.windows.neighbours)
-    for predictor in model.published:
-        published[predictor.name] = _apply_published(predictor, check, start)
-        start += predictor.n_variants
-    coordinates = on_axes = None
-    if model.axes:
-        on_axes = match.part(start + len(model.anchors), len(match.outcome))
-        if len(on_axes.source) >= _LEAST_AXES_SHARE * len(model.axes.variants):
-            frequency = model.axes.variants["frequency"].to_numpy()
-            coordinates, called = project_people(target, on_axes, model.axes.loadings, frequency)
-            coordinates[called < _LEAST_AXES_SHARE] = np.nan
-    return replace(scored, axes_placement=on_axes, coordinates=coordinates, published=published)
+    placement, account = check.part(score)
+    frequency = score.frequency
+    if fill_from is not None:
+        here = frequencies_in(target, placement, score.n_variants, fill_from)
+        frequency = np.where(np.isnan(here), frequency, here)
+    unguided = np.isnan(frequency)
+    if in_panel:
+        unguided[in_panel.part(0, score.n_variants).source] = False
+    expected = score.expected(frequency)
+    deviations = score.by_copies - expected[:, None]
+    sums, coverage = sum_score(target, placement, score, deviations, account["share"].to_numpy(), unguided)
+    if not score.centred:
+        sums += expected.sum()
+    scored = check.completed(Scored(sums, coverage, account, placement), deviations, score.name)
+    if score.windows:
+        scored = replace(scored, score=scored.score + check.filled_in(score.windows.gains(frequency), score.n_variants))
+    if score.axes is None:
+        return scored
+    on_axes = match.part(len(wanted) - len(score.axes.variants), len(wanted))
+    return replace(scored, axes_placement=on_axes, coordinates=_coordinates(score.axes, target, on_axes))
 
 
-def _apply_published(score: Score, check: "_Check", start: int) -> Scored:
-    share, expected = score.share, score.expected
-    placement, account = check.part(score.variants, share, start, score.name, score.build)
-    values = np.zeros((score.n_variants, 4, 2))
-    values[:, :3, 0], values[:, :3, 1] = score.by_copies - expected[:, None], share[:, None]
-    deviation, coverage = placement.sums(check.target, values, "Scoring").T
-    account = account.with_columns(pl.when("usable").then("outcome").otherwise(pl.lit(UNUSABLE))).drop("usable")
-    scored = Scored(deviation + expected.sum(), coverage.round(9), account, placement)
-    return check.completed(scored, values[:, :3, 0], start, score.name)
+def frequencies_in(genotypes: Genotypes, placement: Placement, n_variants: int, people: np.ndarray) -> np.ndarray:
+    """Of each listed variant's counted allele among the marked people; NaN where none of them has a call."""
+    rows, place = np.unique(placement.rows, return_inverse=True)
+    counts, frequency = genotypes.counts(rows, people)[place], np.full(n_variants, np.nan)
+    counted = np.where(counts[:, :3].any(axis=1), allele_frequency(counts), np.nan)
+    frequency[placement.source] = np.where(placement.swapped, 1 - counted, counted)
+    return frequency
+
+
+def _coordinates(axes: Axes, target: Genotypes, placement: Placement) -> np.ndarray | None:
+    if len(placement.source) < _LEAST_AXES_SHARE * len(axes.variants):
+        return None
+    coordinates, called = project_people(target, placement, axes.loadings, axes.variants["frequency"].to_numpy())
+    coordinates[called < _LEAST_AXES_SHARE] = np.nan
+    return coordinates
 
 
 @dataclass(frozen=True)
@@ -117,12 +124,10 @@ class _Check:
     imputer: "Imputer | None"
     in_panel: Match | None
 
-    def part(
-        self, variants: pl.DataFrame, share: np.ndarray, start: int, name: str, build: str | None = None
-    ) -> tuple[Placement, pl.DataFrame]:
-        """The placement and the account of `variants`, which are the wanted ones from `start` on."""
-        stop = start + len(variants)
-        placement, outcome = self.match.part(start, stop), self.match.outcome[start:stop]
+    def part(self, score: Score) -> tuple[Placement, pl.DataFrame]:
+        """The placement and the account of the score's own variants."""
+        variants, share, name, stop = score.variants, score.share, score.name, score.n_variants
+        placement, outcome = self.match.part(0, stop), self.match.outcome[:stop]
         found = np.bincount(placement.source, minlength=len(share)) > 0
         unlisted = ((outcome == ABSENT).to_numpy() & (share > 0)).sum()
         if (
@@ -136,41 +141,43 @@ class _Check:
                 f"of {name}'s {len(variants):,} variants. Say what those are: --absent reference, or --absent missing."
             )
         if self.in_panel:
-            imputable = np.setdiff1d(self.in_panel.part(start, stop).source, placement.source)
+            imputable = np.setdiff1d(self.in_panel.part(0, stop).source, placement.source)
             outcome, found[imputable] = outcome.clone().scatter(imputable, IMPUTED), True
-        account = variants.drop("pairwise", strict=False).with_columns(outcome, share=share)
+        outcome = outcome.clone().scatter(np.flatnonzero(~score.usable), UNUSABLE)
+        account = variants.drop("pairwise", "allele_is_ref", "usable", strict=False).with_columns(outcome, share=share)
         present = share[found].sum() if len(share) else 1.0
         if present < self.min_coverage - 1e-9 or present == 0:
+            holders = "The genotypes and the panel" if self.imputer else "The genotypes"
+            build = f" The score's positions are on {score.build}." if score.build else ""
             raise InputError(
-                f"The genotypes{' and the panel' * bool(self.imputer)} hold {found.sum():,} of {name}'s "
+                f"{holders} hold {found.sum():,} of {name}'s "
                 f"{len(variants):,} variants, which is {present:.0%} of its score; --min-coverage asks for "
-                f"{self.min_coverage:.0%}. {self._likely_cause(account, found)}"
-                + f" The score's positions are on {build}."
-                * bool(build)
+                f"{self.min_coverage:.0%}. {self._likely_cause(account, found)}{build}"
             )
         if self.imputer and (gap := self.imputer.gap(account["chrom"].filter(~found & (share > 0)))):
             self.imputer.ledger.caution(gap)
         return placement, account
 
-    def filled_in(self, gains: np.ndarray) -> np.ndarray:
-        """What a model's windows add to the score. A variant that the panel supplies is left to the panel."""
+    def filled_in(self, gains: np.ndarray, n_variants: int) -> np.ndarray:
+        """What a score's windows add to the score. A variant that the panel supplies is left to the panel."""
         count = len(gains)
         if self.in_panel:
             gains = gains.copy()
             gains[self.in_panel.part(0, count).source] = 0
-        placement = self.match.part(0, 3 * count)
+        placement = self.match.part(0, n_variants + 2 * count)
+        placement = placement.take((placement.source < count) | (placement.source >= n_variants))
         # The wanted list has the variants, those before and those after; a window has the variant in the middle.
-        part, variant = np.divmod(placement.source, count)
+        part, variant = np.divmod(placement.source - (placement.source >= count) * (n_variants - count), count)
         source = np.array([1, 0, 2])[part] * count + variant
         return filled_in_score(self.target, replace(placement, source=source), gains)
 
-    def completed(self, scored: Scored, values: np.ndarray, start: int, name: str) -> Scored:
+    def completed(self, scored: Scored, values: np.ndarray, name: str) -> Scored:
         """With what the panel adds, if there is one. `values` are as `supplement` takes them."""
         if not (self.imputer and self.in_panel):
             return scored
         from genorisk.transfer.imputation.scores import supplement
 
-        share, in_panel = scored.account["share"].to_numpy(), self.in_panel.part(start, start + len(values))
+        share, in_panel = scored.account["share"].to_numpy(), self.in_panel.part(0, len(values))
         added = supplement(self.imputer, self.target, scored.placement, in_panel, values, share)
         coverage = (scored.coverage + added.coverage).clip(0, 1).round(9)
         if (supplied := coverage[self.imputer.people].mean()) < self.min_coverage - 1e-9:

@@ -1,11 +1,11 @@
-"""The elastic-net logistic path, by proximal Newton steps on a working set.
+"""The elastic-net path of any outcome, by proximal Newton steps on a working set.
 
 The objective, over the members, for unpenalised steps γ and standardised variants x:
 
     −loglik(null + basis·γ + x·β) + ridge(γ) + Σ l1·|β| + l2·β²/2
 
-Each Newton step is solved by coordinate descent. What makes that slow on genotypes is LD, and LD
-is local, so neighbouring variants form a group that is solved at once on its own small Gram matrix.
+Each Newton step is a weighted least-squares problem, solved by coordinate descent. What makes that slow on genotypes
+is LD, and LD is local, so neighbouring variants form a group that is solved at once on its own small Gram matrix.
 A solution is accepted only when every variant meets its optimality condition.
 """
 
@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from genorisk.genotypes.levels import centred
-from genorisk.runtime.jit import Scalar, expit32, kernel, step
+from genorisk.outcomes.kernels import Likelihood, set_working
+from genorisk.runtime.jit import Scalar, kernel, step
 
 _LARGEST_GROUP = 24
 _LINKED_R2 = 0.3
@@ -35,9 +36,8 @@ class Problem(NamedTuple):
     order: np.ndarray
     centres: np.ndarray
     scales: np.ndarray
-    status: np.ndarray
-    members: np.ndarray
-    null_log_odds: np.ndarray
+    likelihood: Likelihood
+    null_linear: np.ndarray
     basis: np.ndarray
     ridge: np.ndarray
     pull: np.ndarray
@@ -83,15 +83,12 @@ def _evaluate(p: Problem, s: State, working: np.ndarray) -> None:
             for i in range(n):
                 score[i] += centred(row[i], centre) * weight
     for i in range(n):
-        residual[i] = score[i] + p.null_log_odds[i]
+        residual[i] = score[i] + p.null_linear[i]
     for c in range(k):
         weight = np.float32(s.coefficients[len(p.chosen) + c])
         for i in range(n):
             residual[i] += p.basis[c, i] * weight
-    for i in range(n):
-        fitted = expit32(residual[i])
-        residual[i] = p.members[i] * (fitted - p.status[i])
-        variance[i] = p.members[i] * max(fitted * (np.float32(1) - fitted), np.float32(1e-5))
+    set_working(p.likelihood, residual, variance)
     for c in range(k):
         s.gradient[len(p.chosen) + c] = _basis_slope(p, c, residual, s.coefficients)
     for j in working:
@@ -278,8 +275,8 @@ def _solve_working_set(p: Problem, s: State, working: np.ndarray, l1: float, l2:
 @kernel
 def follow_path(
     p: Problem, s: State, penalties: np.ndarray, tolerance: float, coefficients: np.ndarray, scores: np.ndarray
-) -> bool:
-    """Solve at each (l1, l2) in turn, into a row of `coefficients` and `scores`. False if one fails to converge."""
+) -> int:
+    """Solve at each (l1, l2) in turn, into a row of `coefficients` and `scores`. Returns how many converged."""
     if s.variance.max() == 0:
         _evaluate(p, s, p.order)
     working, inside = np.empty(len(p.order), np.int64), np.zeros(len(p.order), np.bool_)
@@ -292,7 +289,7 @@ def follow_path(
                 inside[j] |= s.coefficients[j] != 0 or abs(s.gradient[j]) > l1
                 working[size], size = j, size + int(inside[j])
             if not _solve_working_set(p, s, working[:size], l1, l2, l1 * tolerance):
-                return False
+                return point
             worst = 0.0
             for j in p.order:
                 if not inside[j]:
@@ -302,4 +299,4 @@ def follow_path(
             coefficients[point, c] = s.coefficients[c]
         for i in range(len(s.score)):
             scores[point, i] = s.score[i]
-    return True
+    return len(penalties)

@@ -1,4 +1,4 @@
-"""Whole-genome logistic regression with a learnt mixture prior.
+"""Whole-genome regression with a learnt mixture prior.
 
 Within a block of 64 neighbouring variants, where LD matters, effects are Gibbs-sampled on the
 block's correlation matrix, many sweeps for each reading of the genotypes. Blocks see one another
@@ -10,14 +10,16 @@ from functools import partial
 
 import numpy as np
 
-from genorisk.fitting.candidates import Models, Path, Stretch, Stretches
-from genorisk.fitting.genome import Genome, Residuals
+from genorisk.fitting.candidates import Batch, Batches, Models, Path
+from genorisk.fitting.genome import Residuals
 from genorisk.fitting.kernels.gibbs_kernel import BLOCK, sample_chains
 from genorisk.fitting.methods.mixture_prior import N_PARAMETERS, VARIANCES, MixturePrior
+from genorisk.fitting.settings import Settings
+from genorisk.fitting.training_sets import TrainingSets
 from genorisk.genotypes import Block, evenly_spaced
 from genorisk.genotypes.levels import deviations
 from genorisk.genotypes.sums import Placement, score_people
-from genorisk.regression import expit, fit_logistic
+from genorisk.outcomes import fit_regression
 from genorisk.runtime import parallel
 
 _ROUNDS = 8  # Neighbouring blocks go in different rounds, so that they never claim one signal at once.
@@ -43,17 +45,18 @@ class _Proposal:
 class _Regression:
     """Effects are (blocks, BLOCK, sets), on standardised variants; the last block is padded with zeros."""
 
-    def __init__(self, genome: Genome) -> None:
-        self.genome, self.sets = genome.given_covariates(), genome.sets
+    def __init__(self, sets: TrainingSets, seed: int) -> None:
+        self.genome = genome = sets.genome.given_covariates(sets.cohort.genotypes)
+        self.sets, self.seed = sets, seed
         nulls = self.sets.nulls
         self.members = np.array([null.members for null in nulls])
-        self.other, self.scores = np.array([null.log_odds for null in nulls]), np.zeros(self.members.shape)
+        self.other, self.scores = np.array([null.linear for null in nulls]), np.zeros(self.members.shape)
         self.inflation = np.array([1 / (1 - len(null.basis) / null.members.sum()) for null in nulls])
         self.null_information = np.array([null.variance.sum() for null in nulls])
         self.means, self.draws = np.zeros((2, -(-len(genome.rows) // BLOCK), BLOCK, len(nulls)), np.float32)
         self.inclusion = np.zeros(self.means.shape[:2])
         self.n_variants = (genome.scale > 0).sum(axis=0)
-        self.prior = MixturePrior.first(self.null_information, len(genome.rows))
+        self.prior = MixturePrior.first(sets.outcome.typical_genetic_variance * self.null_information, len(genome.rows))
         self.uncertainty = np.zeros(len(nulls))  # Posterior variance of a person's score.
         self.correlation = self._correlations()
 
@@ -116,13 +119,12 @@ class _Regression:
 
     def _refit_others(self) -> tuple[np.ndarray, np.ndarray]:
         """One step on the unpenalised columns. Returns the residuals and their variances."""
-        fitted = expit(self.scores + self.other)
+        residuals, variances = self.sets.outcome.working(self.scores + self.other, self.members)
         for s, null in enumerate(self.sets.nulls):
             if not null.fit.separated:
-                stiffness = max(1, (null.members * fitted[s] * (1 - fitted[s])).sum() / self.null_information[s])
-                self.other[s] += (null.basis @ (null.members * (self.sets.status - fitted[s]))) @ null.basis / stiffness
-        fitted = expit(self.scores + self.other)
-        return self.members * (self.sets.status - fitted), self.members * fitted * (1 - fitted)
+                stiffness = max(1, variances[s].sum() / self.null_information[s])
+                self.other[s] += (null.basis @ residuals[s]) @ null.basis / stiffness
+        return self.sets.outcome.working(self.scores + self.other, self.members)
 
     def _propose(
         self,
@@ -133,7 +135,7 @@ class _Regression:
         block: Block,
         span: slice,
     ) -> tuple[_Proposal, np.ndarray]:
-        """And how it would move everyone's scores."""
+        """Returns the proposal, and its change to everyone's scores (people in the file, sets)."""
         index, unit = index[span], np.sqrt(information).astype(np.float32)
         blocks, n_sets = index[::BLOCK] // BLOCK, len(unit)
         correlation, means, draws = self.correlation[blocks], self.means[blocks] * unit, self.draws[blocks] * unit
@@ -141,7 +143,7 @@ class _Regression:
         scale = _blocked(self.genome.scale[index])
         log_variance = -np.log(0.3 * np.maximum(scale, 1e-3) ** 2) * (scale > 0)
         field = evidence + correlation @ (means - draws)
-        random = parallel.random_stream(self.sets.options.seed, "gibbs", number, int(blocks[0]))
+        random = parallel.random_stream(self.seed, "gibbs", number, int(blocks[0]))
         results = [
             self._sample(correlation[part], field[part], draws[part], log_variance[part], scale[part] > 0, random)
             for part in (slice(start, start + _BLOCKS_PER_CALL) for start in range(0, len(blocks), _BLOCKS_PER_CALL))
@@ -214,10 +216,8 @@ class _Regression:
     def models(self, s: int, details: dict[str, object]) -> Models:
         genome, sets, null = self.genome, self.sets, self.sets.nulls[s]
         weights = self.means[:, :, s].ravel()[: len(genome.rows)].astype(float) * genome.scale[:, s]
-        design = sets.design.matrix[sets.people[null.members]]
-        fit = fit_logistic(
-            design, sets.status[null.members], self.scores[s, null.members], null.fit.ridge, null.fit.weights
-        )
+        design, offset = sets.design.matrix[sets.people[null.members]], (self.scores[s] + null.offset)[null.members]
+        fit = fit_regression(design, sets.outcome.take(null.members), offset, null.fit.ridge, null.fit.weights)
         inclusion = {"inclusion": self.inclusion.ravel()[: len(genome.rows)].clip(0, 1)}
         return Models(
             genome.rows,
@@ -229,13 +229,11 @@ class _Regression:
             details,
         )
 
-    def explained(self) -> list[float]:
-        """The share of the variance of status explained without and with the true genetic values."""
-        nodes, weights = np.polynomial.hermite_e.hermegauss(15)
-        known = (self.other[-1] + self.scores[-1])[:, None] + np.sqrt(self.uncertainty[-1]) * nodes
-        risks, weights = expit(known), weights / weights.sum()
-        total = (risks**2 @ weights).mean() - (risks @ weights).mean() ** 2
-        return [float(part / self.sets.status.var()) for part in (expit(self.sets.nulls[-1].log_odds).var(), total)]
+    def explained(self) -> list[float | None]:
+        """The share of the outcome's variance explained without and with the true genetic values."""
+        outcome, null = self.sets.outcome, self.sets.nulls[-1]
+        with_genes = outcome.explained(self.other[-1] + self.scores[-1], self.uncertainty[-1])
+        return [outcome.explained(null.linear - null.offset, 0), with_genes]
 
 
 def _blocked(values: np.ndarray) -> np.ndarray:
@@ -244,19 +242,14 @@ def _blocked(values: np.ndarray) -> np.ndarray:
     return padded.reshape(-1, BLOCK, values.shape[1])
 
 
-def bayes_paths(genome: Genome) -> list[Path]:
+def bayes_paths(sets: TrainingSets, settings: Settings) -> list[Path]:
     """The posterior mean and, under `--max-variants`, its leading variants alone."""
-    sets, regression, unsettled = genome.sets, _Regression(genome), np.inf
+    regression, unsettled = _Regression(sets, settings.seed), np.inf
     for number in parallel.track(range(_MOST_PASSES), "Bayesian regression"):
         # Later passes average their proposals, which takes the sampler's noise out of the means.
         unsettled = regression.run_pass(number, gain=1 / max(1, (number - 1) / 2))
         if number + 1 >= _FEWEST_PASSES and unsettled < _SETTLED:
             break
-    else:
-        sets.cohort.ledger.caution(
-            f"The Bayesian regression had not settled after {_MOST_PASSES} passes. Its test figures stand, but its "
-            "inclusion probabilities and heritability should not be quoted."
-        )
     prior = regression.prior
     details: dict[str, object] = {
         "bayes": {
@@ -270,21 +263,21 @@ def bayes_paths(genome: Genome) -> list[Path]:
     }
     whole = [regression.models(s, details) for s in range(len(sets.nulls))]
 
-    def stretches(sizes: list[int | None]) -> Stretches:
+    def batches(sizes: list[int | None]) -> Batches:
         empty = sets.without_variants({})
-        yield Stretch(empty.settings, [replace(models, details=details) for models in empty.by_set])
+        yield Batch(empty.settings, [replace(models, details=details) for models in empty.by_set])
         for size in sizes:
-            yield Stretch([{}], whole if size is None else list(parallel.imap(partial(_leading, genome, size), whole)))
+            yield Batch([{}], whole if size is None else list(parallel.imap(partial(_leading, sets, size), whole)))
 
-    most = sets.options.max_variants
+    most = settings.max_variants
     sizes: list[int | None] = (
         [None] if most is None else [*sorted({-(-most // 4), -(-most // 2), most, 4 * most}), None]
     )
-    return [Path({"method": "bayes"}, stretches(sizes), patience=None, scale_free=most is not None)]
+    return [Path({"method": "bayes"}, batches(sizes), patience=None, scale_free=most is not None)]
 
 
-def _leading(genome: Genome, size: int, models: Models) -> Models:
-    weights, sets = models.weights[0], genome.sets
+def _leading(sets: TrainingSets, size: int, models: Models) -> Models:
+    weights = models.weights[0]
     kept = np.sort(np.argsort(-(weights**2) * models.frequency * (1 - models.frequency), kind="stable")[:size])
     scores = score_people(
         sets.cohort.genotypes, Placement.at(models.rows[kept]), weights[kept], models.frequency[kept]

@@ -1,37 +1,36 @@
-"""The weighted gene score: marginal log odds ratios of the strongest variants, one for each clump of LD."""
-
-from collections.abc import Sequence
+"""The weighted gene score: marginal effects of the strongest variants, one for each clump of LD."""
 
 import numpy as np
 
-from genorisk.fitting.candidates import Models, Path, Stretch, Stretches
+from genorisk.fitting.candidates import Batch, Batches, Models, Path
+from genorisk.fitting.settings import Settings
 from genorisk.fitting.training_sets import Columns, TrainingSets
 from genorisk.genotypes.levels import deviations
-from genorisk.selection import wald_kernel
 from genorisk.selection.null_model import NullModel
+from genorisk.selection.scans import scan_of
 
 _REACH = 250_000
 
 
-def gene_score_path(sets: TrainingSets, sizes: Sequence[int], most_r2: float) -> Path:
+def gene_score_paths(sets: TrainingSets, settings: Settings) -> list[Path]:
     """The threshold is a rank: the clumps that are led by one of the top p variants."""
-    variants = sets.cohort.genotypes.variants
+    variants, sizes = sets.cohort.genotypes.variants, sets.available(settings.sizes)
     # One axis for the genome. Variants without a position all lie together, so any two may be clumped.
     place = variants["chrom"].rank("dense").to_numpy().astype(np.int64) * 2**41 + variants["pos"].to_numpy()
 
     def fit_set(columns: Columns, null: NullModel) -> Models:
         columns = columns.take(slice(max(sizes)))
-        ranks = _clump_leaders(columns, null, place[columns.rows], most_r2)
+        ranks = _clump_leaders(columns, null, place[columns.rows], settings.clump_r2)
         leaders = columns.take(ranks)
-        weights = _log_odds_ratios(leaders, null, sets.status) * (ranks < np.array(sizes)[:, None])
+        weights = _marginal_effects(leaders, null, sets.design.matrix[sets.people]) * (ranks < np.array(sizes)[:, None])
         scores = weights.astype(np.float32) @ deviations(leaders.levels[leaders.chosen], leaders.frequency)
         return Models(leaders.rows, leaders.frequency, weights, np.tile(null.fit.weights, (len(sizes), 1)), scores)
 
-    def stretches() -> Stretches:
+    def batches() -> Batches:
         yield sets.without_variants({"top": 0})
-        yield Stretch([{"top": size} for size in sizes], sets.map_sets(fit_set))
+        yield Batch([{"top": size} for size in sizes], sets.map_sets(fit_set))
 
-    return Path({"method": "clump-threshold"}, stretches(), patience=None, scale_free=True)
+    return [Path({"method": "clump-threshold"}, batches(), patience=None, scale_free=True)]
 
 
 def _clump_leaders(columns: Columns, null: NullModel, place: np.ndarray, most_r2: float) -> np.ndarray:
@@ -47,22 +46,11 @@ def _clump_leaders(columns: Columns, null: NullModel, place: np.ndarray, most_r2
     return np.flatnonzero(free)
 
 
-def _log_odds_ratios(columns: Columns, null: NullModel, status: np.ndarray) -> np.ndarray:
-    """Each variant's, given the null model. One that separates the classes takes a single Newton step."""
-    levels, estimates = columns.levels[columns.chosen], np.empty((len(columns.rows), 2))
-    floats = columns.mean, status[null.members], null.log_odds[null.members], null.basis[:, null.members]
-    centres, status, log_odds, basis = (np.ascontiguousarray(values, np.float32) for values in floats)
-    wald_kernel.fit_each(
-        np.ascontiguousarray(levels[:, null.members]),
-        centres,
-        status,
-        log_odds,
-        basis,
-        null.ridge,
-        null.pull,
-        estimates,
+def _marginal_effects(columns: Columns, null: NullModel, design: np.ndarray) -> np.ndarray:
+    """Each variant's, as `scan` would estimate it in the set's members."""
+    members = null.members
+    scan = scan_of(
+        null.outcome.take(members), np.c_[design, null.offset][members] if null.offset.any() else design[members]
     )
-    failed = np.isnan(estimates[:, 0])
-    dense = columns.take(failed).dense()
-    estimates[failed, 0] = dense @ null.residual / np.maximum(dense**2 @ null.variance, 1e-9)
-    return estimates[:, 0]
+    estimates = scan.estimate(np.ascontiguousarray(columns.levels[columns.chosen][:, members]), columns.frequency)
+    return np.nan_to_num(estimates.beta)

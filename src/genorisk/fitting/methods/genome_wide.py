@@ -10,13 +10,13 @@ from typing import Self
 
 import numpy as np
 
-from genorisk.fitting.candidates import Models, Path, Stretch, Stretches
-from genorisk.fitting.genome import Genome, Residuals, Standardised
-from genorisk.fitting.methods.penalised import TOLERANCE, PathSolver, penalty_settings
+from genorisk.fitting.candidates import Batch, Batches, Models, Path
+from genorisk.fitting.genome import Genome, Residuals
+from genorisk.fitting.methods.penalised import TOLERANCE, PathSolver, penalised_paths, penalty_settings
+from genorisk.fitting.settings import Settings
 from genorisk.fitting.training_sets import Columns, TrainingSets
 from genorisk.genotypes.levels import PER_ALLELE
 from genorisk.genotypes.sources import spans
-from genorisk.regression import expit
 from genorisk.runtime import parallel
 
 _STRIDE = 2
@@ -50,23 +50,29 @@ class _Solution:
     models: Models
 
 
-def genome_wide_path(genome: Genome, mixing: float) -> Path:
-    sets = genome.sets
+def elastic_net_paths(sets: TrainingSets, settings: Settings) -> list[Path]:
+    """On each size of pre-selection, then on every variant if that is asked for."""
+    paths = penalised_paths(sets, sets.available(settings.sizes), settings.mixings)
+    if settings.genome_wide:
+        paths += [genome_wide_path(sets, mixing) for mixing in settings.mixings]
+    return paths
 
-    def stretches() -> Stretches:
+
+def genome_wide_path(sets: TrainingSets, mixing: float) -> Path:
+    def batches() -> Batches:
         yield sets.without_variants({"lambda": None})
-        matrix, last = genome.detached(), sets.nulls[-1]
+        genome, last = sets.genome, sets.nulls[-1]
         blocks = spans(len(genome.rows), sets.cohort.genotypes.product_size)
         local = not genome.calls.on_disk
 
         def check(residuals: np.ndarray, lambdas: np.ndarray) -> np.ndarray:
             function = partial(_pulls, genome.residuals(residuals), lambdas)
-            return np.concatenate(list(parallel.spread(function, matrix, blocks, local=local)))
+            return np.concatenate(list(parallel.spread(function, genome, blocks, local=local)))
 
         def solve(starts: list[_Start], lambdas: np.ndarray) -> list[_Solution]:
             size = max(len(start.index) for start in starts) * (len(sets.people) + _BYTES_PER_VARIANT)
             room = 1 if parallel.on_cluster() and not local else parallel.require(size, "The genome-wide lasso")
-            return list(parallel.spread(partial(_solve, lambdas, mixing), matrix, starts, None, local, room))
+            return list(parallel.spread(partial(_solve, lambdas, mixing), genome, starts, None, local, room))
 
         per_z = float(np.sqrt(last.variance.sum()) / last.members.sum())
         previous = per_z * float(np.sqrt(sets.screen.rankings[-1].statistic.max(initial=1)))
@@ -85,9 +91,9 @@ def genome_wide_path(genome: Genome, mixing: float) -> Path:
                 candidates |= pulls > 0.9 * _AT_LAMBDA
             previous = lambdas[-1]
             models = [solution.models for solution in solutions]
-            yield Stretch([{"lambda": float(value / mixing)} for value in lambdas], models)
+            yield Batch([{"lambda": float(value / mixing)} for value in lambdas], models)
 
-    return Path(penalty_settings("all", mixing), stretches(), patience=1, shrunk=True)
+    return Path(penalty_settings("all", mixing), batches(), patience=1, shrunk=True)
 
 
 def lambda_grid(first: float, per_z: float) -> np.ndarray:
@@ -98,20 +104,20 @@ def lambda_grid(first: float, per_z: float) -> np.ndarray:
     return np.array(grid[1:])
 
 
-def _pulls(residuals: Residuals, lambdas: np.ndarray, matrix: Standardised, span: slice) -> np.ndarray:
+def _pulls(residuals: Residuals, lambdas: np.ndarray, genome: Genome, span: slice) -> np.ndarray:
     """uint8 (variants, sets): `_VIOLATION` if the gradient exceeds any λ, or else its size beside the last."""
-    sizes = np.array([np.count_nonzero(null.members) for null in matrix.nulls])
-    ratios = np.abs(matrix.correlate(matrix.calls.read(matrix.rows[span]), span, residuals))
+    sizes = np.array([np.count_nonzero(null.members) for null in genome.nulls])
+    ratios = np.abs(genome.correlate(genome.calls.read(genome.rows[span]), span, residuals))
     ratios /= np.outer(lambdas, sizes).astype(np.float32)
     return np.where((ratios > 1 + TOLERANCE).any(axis=1), _VIOLATION, _AT_LAMBDA * ratios[:, -1]).astype(np.uint8)
 
 
-def _solve(lambdas: np.ndarray, mixing: float, matrix: Standardised, start: _Start) -> _Solution:
-    rows, (index, s) = matrix.rows[start.index], (start.index, start.s)
-    mean, sd = PER_ALLELE * matrix.mean[index, s].astype(float), PER_ALLELE / matrix.scale[index, s].astype(float)
-    columns = Columns(rows, matrix.calls.levels(rows, matrix.people), np.arange(len(rows)), mean, sd)
-    solver = PathSolver(columns, matrix.nulls[s], matrix.status, mixing)
-    solver.state.coefficients[:] = start.coefficients
+def _solve(lambdas: np.ndarray, mixing: float, genome: Genome, start: _Start) -> _Solution:
+    rows, (index, s) = genome.rows[start.index], (start.index, start.s)
+    mean, sd = PER_ALLELE * genome.mean[index, s].astype(float), PER_ALLELE / genome.scale[index, s].astype(float)
+    columns = Columns(rows, genome.calls.levels(rows, genome.people), np.arange(len(rows)), mean, sd)
+    solver = PathSolver(columns, genome.nulls[s], mixing)
+    solver.start_from(start.coefficients)
     models = solver.advance(lambdas)
     return _Solution(_Start(s, index, solver.state.coefficients), models)
 
@@ -119,8 +125,8 @@ def _solve(lambdas: np.ndarray, mixing: float, matrix: Standardised, start: _Sta
 def _residuals(sets: TrainingSets, solutions: list[_Solution]) -> np.ndarray:
     """(λ · sets, people)."""
     design = sets.design.matrix[sets.people]
-    by_set = [
-        null.members * (sets.status - expit(solution.models.scores + solution.models.unpenalised @ design.T))
-        for null, solution in zip(sets.nulls, solutions, strict=True)
-    ]
+    by_set = []
+    for null, solution in zip(sets.nulls, solutions, strict=True):
+        linear = solution.models.scores + solution.models.unpenalised @ design.T + null.offset
+        by_set.append(null.outcome.working(linear, null.members)[0])
     return np.stack(by_set, axis=1).reshape(-1, len(sets.people))

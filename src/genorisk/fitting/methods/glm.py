@@ -1,17 +1,18 @@
-"""Unpenalised logistic regression on the top p variants, with or without a filter on their correlation."""
+"""Unpenalised regression on the top p variants, with or without a filter on their correlation."""
 
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from genorisk.fitting.candidates import Models, Path, Stretch, Stretches
+from genorisk.fitting.candidates import Batch, Batches, Models, Path
+from genorisk.fitting.settings import Settings
 from genorisk.fitting.training_sets import Columns, TrainingSets
-from genorisk.regression import fit_logistic
+from genorisk.outcomes import fit_regression
 from genorisk.selection.null_model import NullModel
 
 MOST_VARIANTS = 500
-_STRETCH = 12
+_BATCH = 12
 _LEAST_OWN_SHARE = 0.02  # A variance inflation factor of 50, as in PLINK.
 _LEAST_OWN_PEOPLE = 4
 
@@ -40,7 +41,7 @@ def distinct_in_order(dense: np.ndarray, null: NullModel, wanted: np.ndarray) ->
 def fit_subsets(sets: TrainingSets, columns: Columns, null: NullModel, subsets: Sequence[np.ndarray]) -> Models:
     """Maximum likelihood on each subset of the columns, each started from the one before."""
     dense, k = columns.dense(), sets.design.matrix.shape[1]
-    design, status = np.c_[sets.design.matrix[sets.people], dense.T][null.members], sets.status[null.members]
+    design, outcome = np.c_[sets.design.matrix[sets.people], dense.T][null.members], sets.outcome.take(null.members)
     weights, separated = np.zeros((len(subsets), design.shape[1])), False
     start, ridge = np.r_[null.fit.weights, np.zeros(len(dense))], np.r_[null.fit.ridge, np.zeros(len(dense))]
     for i, subset in enumerate(subsets):
@@ -48,7 +49,7 @@ def fit_subsets(sets: TrainingSets, columns: Columns, null: NullModel, subsets: 
         if i and np.array_equal(subset, subsets[i - 1]):
             weights[i] = start
             continue
-        fit = fit_logistic(design[:, used], status, ridge=ridge[used], start=start[used])
+        fit = fit_regression(design[:, used], outcome, null.offset[null.members], ridge=ridge[used], start=start[used])
         weights[i, used], start, separated = fit.weights, weights[i], separated or fit.separated
     details = {"separation": True} if separated else {}
     return Models(
@@ -56,25 +57,26 @@ def fit_subsets(sets: TrainingSets, columns: Columns, null: NullModel, subsets: 
     )
 
 
-def glm_path(sets: TrainingSets, sizes: Sequence[int], max_correlation: float | None = None) -> Path:
-    """With `max_correlation`, a variant is skipped if any stronger one is more closely correlated."""
+def glm_paths(sets: TrainingSets, settings: Settings, filtered: bool = False) -> list[Path]:
+    """If `filtered`, a variant is skipped when any stronger one is too closely correlated."""
+    sizes = sets.available(settings.sizes)
 
     def fit_set(sizes: Sequence[int], columns: Columns, null: NullModel) -> Models:
         columns = columns.take(slice(max(sizes)))
         dense = columns.dense()
         kept = np.ones(len(dense), bool)
-        if max_correlation is not None:
+        if filtered:
             unit = dense[:, null.members] / np.maximum(
                 np.linalg.norm(dense[:, null.members], axis=1, keepdims=True), 1e-12
             )
-            kept = ~np.tril(np.abs(unit @ unit.T) > max_correlation, -1).any(axis=1)
+            kept = ~np.tril(np.abs(unit @ unit.T) > settings.max_correlation, -1).any(axis=1)
         kept = distinct_in_order(dense, null, kept)
         return fit_subsets(sets, columns, null, [np.flatnonzero(kept[:size]) for size in sizes])
 
-    def stretches() -> Stretches:
-        if len(sizes) > 1 or sets.options.max_variants:
+    def batches() -> Batches:
+        if len(sizes) > 1 or settings.max_variants:
             yield sets.without_variants({"top": 0})
-        for some in (sizes[start : start + _STRETCH] for start in range(0, len(sizes), _STRETCH)):
-            yield Stretch([{"top": size} for size in some], sets.map_sets(partial(fit_set, some)))
+        for some in (sizes[start : start + _BATCH] for start in range(0, len(sizes), _BATCH)):
+            yield Batch([{"top": size} for size in some], sets.map_sets(partial(fit_set, some)))
 
-    return Path({"method": "glm" if max_correlation is None else "filtered-glm"}, stretches(), patience=_STRETCH)
+    return [Path({"method": "filtered-glm" if filtered else "glm"}, batches(), patience=_BATCH)]

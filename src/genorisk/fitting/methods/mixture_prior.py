@@ -8,7 +8,6 @@ import numpy as np
 # In squared z-scores. Smaller effects cannot be told from a smaller share of the first.
 VARIANCES = np.array([0.5, 3.0, 18.0, 110.0, 700.0])
 N_PARAMETERS = len(VARIANCES) + 1
-_FIRST_GENETIC_VARIANCE = 1.0  # Of the log-odds.
 _POWER, _POWER_SD, _LOG_ODDS_SD = 0.4, 0.3, 4.0
 _LONGEST_STEP = 1.5
 
@@ -25,10 +24,10 @@ class MixturePrior:
     start: np.ndarray
 
     @classmethod
-    def first(cls, information: np.ndarray, n_variants: int) -> Self:
-        """A typical genetic variance, spread evenly over the normals."""
-        expected = _FIRST_GENETIC_VARIANCE * information[:, None] / (len(VARIANCES) * VARIANCES)
-        start = np.c_[np.log(np.minimum(expected / n_variants, 0.1)), np.full(len(information), _POWER)]
+    def first(cls, genetic_variance: np.ndarray, n_variants: int) -> Self:
+        """A typical genetic variance in squared z-scores, spread evenly over the normals."""
+        expected = genetic_variance[:, None] / (len(VARIANCES) * VARIANCES)
+        start = np.c_[np.log(np.minimum(expected / n_variants, 0.1)), np.full(len(genetic_variance), _POWER)]
         return cls(start, start)
 
     @property

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from genorisk.errors import InputError
-from genorisk.fitting.candidates import Models, Path, Stretch, Stretches
+from genorisk.fitting.candidates import Batch, Batches, Models, Path
 from genorisk.fitting.kernels import lasso_kernel
 from genorisk.fitting.training_sets import Columns, TrainingSets
 from genorisk.genotypes.levels import PER_ALLELE
@@ -28,39 +27,55 @@ class PathSolver:
     λ is on glmnet's scale: the loss is the mean over members, and variants are standardised.
     """
 
-    def __init__(
-        self, columns: Columns, null: NullModel, status: np.ndarray, mixing: float, tolerance: float = TOLERANCE
-    ) -> None:
+    def __init__(self, columns: Columns, null: NullModel, mixing: float, tolerance: float = TOLERANCE) -> None:
         self.columns, self._null, self._mixing, self._tolerance = columns, null, mixing, tolerance
         self._scales = np.divide(1, columns.sd, out=np.zeros(len(columns.sd)), where=columns.sd > 0)
         # The basis is scaled like a standardised variant, so that one tolerance suits both.
         self._unit = unit = np.sqrt(null.variance.sum())
-        floats = columns.mean, self._scales, status * null.members, null.members, null.log_odds, null.basis * unit
-        centres, scales, status, members, log_odds, basis = (np.ascontiguousarray(v, np.float32) for v in floats)
         self._problem = lasso_kernel.Problem(
-            columns.levels, np.ascontiguousarray(columns.chosen), np.argsort(columns.rows), centres, scales,
-            status, members, log_odds, basis, null.ridge * unit**2, null.pull * unit,
-        )  # fmt: skip
-        size = len(columns.rows) + len(basis)
-        self.state = lasso_kernel.State(np.zeros(size), np.zeros(size), *np.zeros((3, len(status)), np.float32))
+            levels=columns.levels,
+            chosen=np.ascontiguousarray(columns.chosen),
+            order=np.argsort(columns.rows),
+            centres=np.ascontiguousarray(columns.mean, np.float32),
+            scales=self._scales.astype(np.float32),
+            likelihood=null.outcome.for_kernels(null.members),
+            null_linear=null.linear.astype(np.float32),
+            basis=np.ascontiguousarray(null.basis * unit, np.float32),
+            ridge=null.ridge * unit**2,
+            pull=null.pull * unit,
+        )
+        size, n_people = len(columns.rows) + len(null.basis), len(null.members)
+        self.state = lasso_kernel.State(np.zeros(size), np.zeros(size), *np.zeros((3, n_people), np.float32))
+        self._stalled = False
 
     @property
     def n_active(self) -> int:
         return int(np.count_nonzero(self.state.coefficients[: len(self.columns.rows)]))
 
+    def start_from(self, coefficients: np.ndarray) -> None:
+        self.state.coefficients[:] = coefficients
+        # No λ at all: the kernel only evaluates the model.
+        rows = np.empty((0, len(coefficients))), np.empty((0, len(self.state.score)), np.float32)
+        lasso_kernel.follow_path(self._problem, self.state, np.empty((0, 2)), self._tolerance, *rows)
+
     def advance(self, lambdas: np.ndarray) -> Models:
         penalties = np.outer(lambdas, (self._mixing, 1 - self._mixing)) * self._null.members.sum()
-        coefficients = np.empty((len(lambdas), len(self.state.coefficients)))
-        scores = np.empty((len(lambdas), len(self.state.score)), np.float32)
-        if not lasso_kernel.follow_path(self._problem, self.state, penalties, self._tolerance, coefficients, scores):
-            raise InputError(
-                f"The lasso did not converge between λ = {lambdas[0]:.3g} and {lambdas[-1]:.3g}. Thin out variants "
-                "that are nearly copies of one another with --exclude, or use --method enet."
+        coefficients = np.tile(self.state.coefficients, (len(lambdas) + 1, 1))
+        scores = np.tile(self.state.score, (len(lambdas) + 1, 1))
+        solved = 0
+        if not self._stalled:
+            solved = lasso_kernel.follow_path(
+                self._problem, self.state, penalties, self._tolerance, coefficients[1:], scores[1:]
             )
+        if solved < len(lambdas):  # The last model that converged is still a model, and is judged as it is.
+            self._stalled = True
+            coefficients[solved:] = self.state.coefficients[:] = coefficients[solved]
+            scores[solved:] = self.state.score[:] = scores[solved]
+        coefficients, scores = coefficients[1:], scores[1:]
         standardised, steps = np.hsplit(coefficients, [len(self.columns.rows)])
         unpenalised = self._null.fit.weights + self._unit * steps @ self._null.rotation.T
         weights = standardised * (self._scales * PER_ALLELE)
-        return Models(self.columns.rows, self.columns.frequency, weights, unpenalised, scores)
+        return Models(self.columns.rows, self.columns.frequency, weights, unpenalised, scores, stalled=self._stalled)
 
 
 def lambda_grid(null: NullModel, largest_statistic: float) -> np.ndarray:
@@ -81,10 +96,10 @@ def penalised_paths(
     every = 3 if coarse else int(np.clip(len(sets.people) // _PEOPLE_PER_SKIP, 1, 4))
     grid = lambda_grid(sets.nulls[-1], sets.screen.rankings[-1].statistic.max(initial=0))[::every]
 
-    def stretches(size: int, mixing: float) -> Stretches:
+    def batches(size: int, mixing: float) -> Batches:
         yield sets.without_variants({"lambda": None})
         solvers = [
-            PathSolver(columns.take(slice(size)), null, sets.status, mixing, _COARSE_TOLERANCE if coarse else TOLERANCE)
+            PathSolver(columns.take(slice(size)), null, mixing, _COARSE_TOLERANCE if coarse else TOLERANCE)
             for columns, null in zip(sets.columns, sets.nulls, strict=True)
         ]
         start = 0
@@ -94,11 +109,11 @@ def penalised_paths(
             stride = int(np.clip(_CALLS_PER_STRIDE // max(calls, 1), 1, 32))
             lambdas, start = grid[start : start + stride] / mixing, start + stride
             models = parallel.imap(partial(PathSolver.advance, lambdas=lambdas), solvers)
-            yield Stretch([{"lambda": float(value)} for value in lambdas], list(models))
+            yield Batch([{"lambda": float(value)} for value in lambdas], list(models))
 
     patience = 2 if coarse else max(1, 4 - every)
     return [
-        Path(penalty_settings(size, mixing), stretches(size, mixing), patience, shrunk=True)
+        Path(penalty_settings(size, mixing), batches(size, mixing), patience, shrunk=True)
         for mixing in mixings
         for size in sizes
     ]

@@ -4,7 +4,7 @@ Every training set runs the whole recipe on inner folds of its own members, so t
 cross-validation repeats the selection.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -13,7 +13,8 @@ import numpy as np
 from genorisk.fitting.candidates import Models, Path, Tuning, single
 from genorisk.fitting.methods.penalised import penalised_paths
 from genorisk.fitting.methods.stepwise import fit_stepwise, select_stepwise
-from genorisk.fitting.training_sets import TrainingSets
+from genorisk.fitting.settings import Settings
+from genorisk.fitting.training_sets import Shortlist, TrainingSets
 from genorisk.fitting.tuner import tune
 from genorisk.options.fitting import SELECTION_FOLDS
 from genorisk.runtime import parallel
@@ -25,26 +26,28 @@ _ENET_MIXING = 0.5
 class Recipes:
     """Every combination of a candidate set, a selector, a number of folds and a refitting method."""
 
-    candidate_sets: dict[str, Callable[[TrainingSets], TrainingSets]]
+    candidate_sets: dict[str, Shortlist]
     selectors: Sequence[str]
     min_folds: Sequence[int]
     refitters: Sequence[str]
 
 
-def stability_paths(sets: TrainingSets, recipes: Recipes, size: int) -> list[Path]:
-    """`size` is the most that any candidate set takes from the scan."""
+def stability_paths(sets: TrainingSets, settings: Settings, recipes: Recipes) -> list[Path]:
+    size = max(shortlist.scan_size for shortlist in recipes.candidate_sets.values())
 
     def run(s: int) -> dict[tuple[str, str, int, str], Models]:
-        inner, refitted, results = sets.within(s, SELECTION_FOLDS, size), {}, {}
-        for name, narrow in recipes.candidate_sets.items():
-            candidates = narrow(inner)
+        inner, refitted, results = sets.within(s, SELECTION_FOLDS, size, settings.seed), {}, {}
+        for name, shortlist in recipes.candidate_sets.items():
+            candidates = inner.narrowed(shortlist)
             for selector in recipes.selectors:
-                rows, votes = np.unique(np.concatenate(_select(candidates, selector)), return_counts=True)
+                rows, votes = np.unique(np.concatenate(_select(candidates, selector, settings)), return_counts=True)
                 for least in recipes.min_folds:
                     stable = rows[votes >= least]
                     if stable.tobytes() not in refitted:
-                        agreed = inner.shortlisted(stable)
-                        refitted[stable.tobytes()] = {method: _refit(agreed, method) for method in recipes.refitters}
+                        agreed = inner.narrowed(Shortlist(stable))
+                        refitted[stable.tobytes()] = {
+                            method: _refit(agreed, method, settings) for method in recipes.refitters
+                        }
                     counts = {"candidates": len(candidates.columns[-1].rows), "selected": len(stable)}
                     for method, models in refitted[stable.tobytes()].items():
                         results[name, selector, least, method] = replace(models, details=models.details | counts)
@@ -60,24 +63,25 @@ def stability_paths(sets: TrainingSets, recipes: Recipes, size: int) -> list[Pat
     ]
 
 
-def _penalised(sets: TrainingSets, method: str) -> Tuning:
+def _penalised(sets: TrainingSets, method: str, settings: Settings) -> Tuning:
     size = max(len(columns.rows) for columns in sets.columns)
     return tune(
-        sets, penalised_paths(sets, [size], [1.0 if method == "lasso" else _ENET_MIXING], coarse=True), label=None
+        sets,
+        penalised_paths(sets, [size], [1.0 if method == "lasso" else _ENET_MIXING], coarse=True),
+        settings,
+        label=None,
     )
 
 
-def _select(sets: TrainingSets, method: str) -> list[np.ndarray]:
+def _select(sets: TrainingSets, method: str, settings: Settings) -> list[np.ndarray]:
     """The rows that each fold's model uses."""
     if method != "stepwise-aic":
-        return _penalised(sets, method).best.fold_rows
+        return _penalised(sets, method, settings).best.fold_rows
     folds = zip(sets.columns[:-1], sets.nulls, strict=False)
-    return [
-        columns.rows[select_stepwise(columns, null, sets.status, 2.0, "both, from none")] for columns, null in folds
-    ]
+    return [columns.rows[select_stepwise(columns, null, 2.0, "both, from none")] for columns, null in folds]
 
 
-def _refit(sets: TrainingSets, method: str) -> Models:
+def _refit(sets: TrainingSets, method: str, settings: Settings) -> Models:
     if method == "stepwise-aic":
         return fit_stepwise(sets, sets.columns[-1], sets.nulls[-1], direction="both, from all")
-    return _penalised(sets, method).best.final
+    return _penalised(sets, method, settings).best.final

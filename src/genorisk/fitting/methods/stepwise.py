@@ -1,4 +1,4 @@
-"""Stepwise logistic regression by an information criterion, choosing as R's `step` does.
+"""Stepwise regression by an information criterion, choosing as R's `step` does.
 
 Refitting every possible move is what makes `step` slow. Score and Wald statistics, which cost one
 matrix product for all moves, rule out most of them; the rest are refitted exactly, side by side.
@@ -10,8 +10,9 @@ import numpy as np
 
 from genorisk.fitting.candidates import Models, Path, single
 from genorisk.fitting.methods.glm import distinct, distinct_in_order, fit_subsets
+from genorisk.fitting.settings import Settings
 from genorisk.fitting.training_sets import Columns, TrainingSets
-from genorisk.regression import SEPARATION_PRIOR_SD, expit, running_off
+from genorisk.outcomes.newton import SEPARATION_PRIOR_SD, running_off
 from genorisk.selection.null_model import NullModel
 
 Direction = Literal["forward", "both, from none", "both, from all"]
@@ -30,14 +31,13 @@ def _product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 class _Search:
     """The current model. Coefficients are steps from the null model: its basis first, then the variants.
 
-    Controls' rows are negated, so that `coefficients @ x + offset` is the log-odds of one's own status.
     `inverse` is that of the model's information, and `spill` regresses each column on the model's.
     """
 
-    def __init__(self, columns: Columns, null: NullModel, status: np.ndarray) -> None:
-        self.k, sign = len(null.basis), 2 * status[null.members] - 1
-        self.x = np.ascontiguousarray(np.vstack([null.basis, columns.dense()])[:, null.members] * sign, np.float32)
-        self.offset, size = (null.log_odds[null.members] * sign).astype(np.float32), len(self.x)
+    def __init__(self, columns: Columns, null: NullModel) -> None:
+        self.k, self.outcome = len(null.basis), null.outcome.take(null.members)
+        self.x = np.ascontiguousarray(np.vstack([null.basis, columns.dense()])[:, null.members], np.float32)
+        self.offset, size = null.linear[null.members].astype(np.float32), len(self.x)
         self.ridge, self.pull = np.zeros((size, size)), np.r_[null.pull, np.zeros(size - self.k)]
         self.ridge[: self.k, : self.k] = null.ridge
         self.inside = np.arange(size) < self.k
@@ -50,8 +50,8 @@ class _Search:
         self.refresh()
 
     def refresh(self) -> None:
-        fitted = expit((self.coefficients.astype(np.float32) @ self.x + self.offset).astype(float))
-        scaled = self.x * np.sqrt(fitted * (1 - fitted)).astype(np.float32)
+        _, weights = self.outcome.working((self.coefficients.astype(np.float32) @ self.x + self.offset).astype(float))
+        scaled = self.x * np.sqrt(weights).astype(np.float32)
         self.information = (scaled @ scaled.T) + self.ridge + 1e-6 * np.eye(len(self.x))
         self.inverse, block = np.zeros_like(self.information), np.ix_(self.inside, self.inside)
         self.inverse[block] = np.linalg.inv(self.information[block])
@@ -62,11 +62,11 @@ class _Search:
         return np.diag(self.information) - (self.spill * self.information).sum(axis=1)
 
     def _evaluate(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        odds_against = np.exp(np.minimum(-(_product(coefficients.astype(np.float32), self.x) + self.offset), 80))
-        total, shrinkage = 1 + odds_against, coefficients @ self.ridge
+        linear, shrinkage = _product(coefficients.astype(np.float32), self.x) + self.offset, coefficients @ self.ridge
+        loglik, residual = self.outcome.total_and_residual(linear)
         penalty = ((shrinkage / 2 + self.pull) * coefficients).sum(axis=1)
-        gradient = _product(odds_against / total, self.x.T) - shrinkage - self.pull
-        return -np.log(total).sum(axis=1, dtype=float) - penalty, gradient
+        gradient = _product(residual.astype(np.float32, copy=False), self.x.T) - shrinkage - self.pull
+        return loglik - penalty, gradient
 
     def include(self, variants: np.ndarray) -> None:
         """Start from the fit of these. If they separate the classes, the search goes on under the usual prior."""
@@ -84,10 +84,10 @@ class _Search:
                 return True
             trials = self.coefficients + np.outer([1, 0.5, 0.1], step)
             objective, gradient = self._evaluate(trials)
-            log_odds, change = np.array([self.coefficients, step], np.float32) @ self.x
+            linear, change = np.array([self.coefficients, step], np.float32) @ self.x
             if objective[best := objective.argmax()] < self.objective - _ROUNDING:
                 break
-            if not bounded and running_off(log_odds, np.abs(change).max()):
+            if not (bounded or self.outcome.is_quadratic) and running_off(linear, np.abs(change).max()):
                 break
             self.objective, self.coefficients, self.gradient = objective[best], trials[best], gradient[best]
             self.refresh()
@@ -136,10 +136,10 @@ class _Search:
 
 
 def select_stepwise(
-    columns: Columns, null: NullModel, status: np.ndarray, price: float, direction: Direction, most: int | None = None
+    columns: Columns, null: NullModel, price: float, direction: Direction, most: int | None = None
 ) -> np.ndarray:
     """The columns chosen when each costs `price` in deviance."""
-    search, may_drop = _Search(columns, null, status), direction != "forward"
+    search, may_drop = _Search(columns, null), direction != "forward"
     if direction == "both, from all":
         search.include(distinct_in_order(columns.dense(), null, np.ones(len(columns.rows), bool)))
     variants = np.arange(len(search.x)) >= search.k
@@ -153,7 +153,7 @@ def select_stepwise(
         room = most is None or inside.sum() - search.k < most
         possible = variants & np.where(inside, may_drop, room & distinct(own, search.total, null))
         estimate = np.where(inside, price - statistic, statistic - price)
-        # A rough statistic errs by a share that grows with the log odds ratio behind it.
+        # A rough statistic errs by a share that grows with the effect behind it.
         effect = np.where(inside, np.abs(search.coefficients), np.abs(search.gradient) / np.maximum(own, 1e-12))
         margin = statistic * np.minimum(0.03 + 0.35 * effect, 2) + 0.01
         moves = np.flatnonzero(possible & (estimate + margin > np.max(estimate - margin, where=possible, initial=0)))
@@ -165,20 +165,25 @@ def select_stepwise(
 
 
 def fit_stepwise(
-    sets: TrainingSets, columns: Columns, null: NullModel, price: float = 2.0, direction: Direction = "forward"
+    sets: TrainingSets,
+    columns: Columns,
+    null: NullModel,
+    price: float = 2.0,
+    direction: Direction = "forward",
+    most: int | None = None,
 ) -> Models:
-    chosen = select_stepwise(columns, null, sets.status, price, direction, sets.options.max_variants)
+    chosen = select_stepwise(columns, null, price, direction, most)
     return fit_subsets(sets, columns.take(chosen), null, [np.arange(len(chosen))])
 
 
-def stepwise_paths(sets: TrainingSets, sizes: list[int], criterion: str) -> list[Path]:
+def stepwise_paths(sets: TrainingSets, settings: Settings, criterion: str) -> list[Path]:
     """Forward selection among the top variants, by "aic" or "bic"."""
 
     def path(size: int) -> Path:
         def fit_set(columns: Columns, null: NullModel) -> Models:
             price = 2.0 if criterion == "aic" else float(np.log(null.members.sum()))
-            return fit_stepwise(sets, columns.take(slice(size)), null, price)
+            return fit_stepwise(sets, columns.take(slice(size)), null, price, most=settings.max_variants)
 
         return single({"method": f"stepwise-{criterion}", "top": size}, sets.map_sets(fit_set))
 
-    return [path(size) for size in sizes]
+    return [path(size) for size in sets.available(settings.sizes)]

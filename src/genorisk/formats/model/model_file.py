@@ -7,32 +7,21 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.model.model_archive import LARGEST, ModelArchive, oversized
+from genorisk.formats.model import version1
+from genorisk.formats.model.model_archive import LARGEST, WINDOW_CELLS, ModelArchive, oversized, typed
 from genorisk.formats.outputs import starts_with
-from genorisk.model import (
-    VARIANT_KEY,
-    Axes,
-    Bend,
-    Binned,
-    Covariate,
-    LogOddsByStatus,
-    RiskModel,
-    RiskScale,
-    Score,
-    Windows,
-)
+from genorisk.model import VARIANT_KEY, Binned, Calibration, Covariate, RiskModel, Score
 from genorisk.model.consistency import faulty_part
 from genorisk.options.held import Held
+from genorisk.outcomes import calibration_type
 
 FILE_NAME = "model.genorisk"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FORMAT = "genorisk model"
-_REMEDY = f"Give the {FILE_NAME} that train wrote."
-_WINDOW_CELLS = [f"copies_{before}{after}" for before in "012N" for after in "012N"]
+_REMEDY = f"Give the {FILE_NAME} that genorisk wrote."
 _SIGNS_OF_DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),  # In the archive, or nesting too deep.
     *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError, pl.exceptions.PolarsError),
@@ -41,36 +30,48 @@ _SIGNS_OF_DAMAGE = (
 
 def save_model(model: RiskModel, path: Path) -> None:
     """The same model gives the same bytes."""
+    score, calibration = model.score, model.calibration
+    tables = {name: table.write_csv(separator="\t").encode() for name, table in _tables(score).items()}
     document = {
         "format": _FORMAT,
         "format_version": FORMAT_VERSION,
+        "outcome": calibration and calibration.outcome,
         "intercept": model.intercept,
         "covariates": [asdict(covariate) for covariate in model.covariates],
         "covariate_weights": model.covariate_weights,
-        "case_fraction": model.case_fraction,
-        "control_scores": asdict(model.control_scores),
-        "risk_scale": asdict(model.risk_scale),
-        "axes_limits": model.axes.limits.tolist() if model.axes else None,
-        "score_by_ancestry": model.score_by_ancestry,
-        "x_coding": "males carry 0 or 2 copies",
-        "fill": "window" if model.windows else "mean",
-        "published_scores": [score.name for score in model.published],
+        "outside_scores": model.outside,
+        "calibration": calibration and asdict(calibration),  # type: ignore[call-overload]
+        "score": {
+            "name": score.name,
+            "trait": score.trait,
+            "build": score.build,
+            "distribution": score.distribution and asdict(score.distribution),
+            "axes_limits": score.axes and score.axes.limits.tolist(),
+            "by_ancestry": score.by_ancestry,
+            "x_coding": "males carry 0 or 2 copies",
+        },
+        "checksums": {name: zlib.crc32(data) for name, data in tables.items()},
         "provenance": model.provenance,
     }
-    tables = {"variants.tsv": model.variants, "anchors.tsv": model.anchors}
-    tables |= {f"published{i + 1}.tsv": score.variants.drop("usable") for i, score in enumerate(model.published)}
-    if model.axes:
-        loadings = {f"loading{i + 1}": column for i, column in enumerate(model.axes.loadings.T)}
-        tables["axes.tsv"] = model.axes.variants.with_columns(**loadings)
-    if model.windows:
-        cells = dict(zip(_WINDOW_CELLS, model.windows.expected.reshape(-1, 16).T, strict=True))
-        tables["windows.tsv"] = model.variants.select(VARIANT_KEY).with_columns(**cells)
-        tables["neighbours.tsv"] = model.windows.neighbours
-    members = {"model.json": json.dumps(document, indent=1, allow_nan=False)}
-    members |= {name: table.write_csv(separator="\t") for name, table in tables.items()}
+    members = {"model.json": json.dumps(document, indent=1, allow_nan=False).encode()} | tables
     with zipfile.ZipFile(path, "w") as archive:
-        for name, text in members.items():
-            archive.writestr(zipfile.ZipInfo(name), text, zipfile.ZIP_DEFLATED, compresslevel=1)
+        for name, data in members.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
+def _tables(score: Score) -> dict[str, pl.DataFrame]:
+    tables = {"variants.tsv": score.variants}
+    if score.anchors is not None:
+        tables["anchors.tsv"] = score.anchors
+    if score.axes:
+        loadings = {f"loading{i + 1}": column for i, column in enumerate(score.axes.loadings.T)}
+        tables["axes.tsv"] = score.axes.variants.with_columns(**loadings)
+    if windows := score.windows:
+        cells = dict(zip(WINDOW_CELLS, windows.expected.reshape(-1, 16).T, strict=True))
+        filled = score.variants.select(VARIANT_KEY).head(len(windows.weight))
+        tables["windows.tsv"] = filled.with_columns(weight=windows.weight, **cells)
+        tables["neighbours.tsv"] = windows.neighbours
+    return tables
 
 
 def model_path(path: Path) -> Path:
@@ -114,53 +115,36 @@ def _read(file: BinaryIO, path: Path) -> RiskModel:
                 f"{path} has format version {version}, and this genorisk reads up to {FORMAT_VERSION}. "
                 "Upgrade genorisk."
             )
-        if (document["format"], version) != (_FORMAT, FORMAT_VERSION):
+        if document["format"] != _FORMAT or version not in (1, FORMAT_VERSION):
             raise ValueError("format")
         archive.check_size()
-        return _assemble(document, archive)
-
-
-def _axes(limits: list[list[float]], archive: ModelArchive) -> Axes:
-    table = archive.table("axes.tsv")
-    names = [f"loading{i}" for i in range(1, len(limits[0]))]
-    loadings = np.array([table[name].to_numpy() for name in names]).reshape(len(names), len(table)).T
-    return Axes(table.drop(names), loadings, np.array(limits, float))
-
-
-def _windows(archive: ModelArchive) -> Windows:
-    expected = archive.table("windows.tsv").select(_WINDOW_CELLS).to_numpy()
-    return Windows(archive.table("neighbours.tsv"), expected.reshape(-1, 4, 4))
-
-
-def _by_status(document: dict[str, Any]) -> LogOddsByStatus:
-    return LogOddsByStatus(Binned(**document["cases"]), Binned(**document["controls"]))
+        return version1.migrate(document, archive) if version == 1 else _assemble(document, archive)
 
 
 def _assemble(document: dict[str, Any], archive: ModelArchive) -> RiskModel:
-    scale, limits = document["risk_scale"], document["axes_limits"]
-    return RiskModel(
+    present, about = document["checksums"], document["score"]
+    archive.check_sums({"variants.tsv": None} | present)
+    score = Score(
+        name=typed(str, about["name"]),
         variants=archive.table("variants.tsv"),
-        intercept=float(document["intercept"]),
-        covariates=tuple(
-            Covariate(item["name"], None if item["levels"] is None else tuple(item["levels"]))
-            for item in document["covariates"]
-        ),
-        covariate_weights=tuple(map(float, document["covariate_weights"])),
-        case_fraction=float(document["case_fraction"]),
-        control_scores=Binned(**document["control_scores"]),
-        risk_scale=RiskScale(
-            Bend(**scale["bend"]),
-            _by_status(scale["overall"]),
-            scale["column"],
-            {name: _by_status(item) for name, item in scale["strata"].items()},
-        ),
-        anchors=archive.table("anchors.tsv"),
-        axes=None if limits is None else _axes(limits, archive),
-        score_by_ancestry=tuple(map(float, document["score_by_ancestry"])),
+        build=typed(str | None, about["build"]),
+        trait=typed(str | None, about["trait"]),
+        centred=True,
+        anchors=archive.table("anchors.tsv") if "anchors.tsv" in present else None,
+        distribution=typed(Binned | None, about["distribution"]),
+        axes=archive.axes(about["axes_limits"]),
+        by_ancestry=typed(tuple[float, ...], about["by_ancestry"]),
+        windows=archive.windows() if "windows.tsv" in present else None,
+    )
+    calibration: Calibration | None = None
+    if document["outcome"] is not None:
+        calibration = typed(calibration_type(document["outcome"]), document["calibration"])
+    return RiskModel(
+        score=score,
+        calibration=calibration,
+        intercept=typed(float, document["intercept"]),
+        covariates=typed(tuple[Covariate, ...], document["covariates"]),
+        covariate_weights=typed(tuple[float, ...], document["covariate_weights"]),
+        outside=typed(dict[str, float], document["outside_scores"]),
         provenance=dict(document["provenance"]),
-        published=tuple(
-            Score(name, archive.table(f"published{i + 1}.tsv").with_columns(usable=True))
-            for i, name in enumerate(document["published_scores"])
-        ),
-        windows=None if document["fill"] == "mean" else _windows(archive),
     )

@@ -9,7 +9,7 @@ from genorisk.errors import InputError, examples
 from genorisk.formats.text import read_start
 from genorisk.genotypes.alleles import NO_ID, physical_chromosome
 from genorisk.ledger import Ledger
-from genorisk.model import VARIANT_KEY, RiskModel
+from genorisk.model import BY_COPIES, VARIANT_KEY, RiskModel
 
 _PGS_TITLE = "###PGS CATALOG SCORING FILE"
 _OURS = "##genorisk:"
@@ -30,12 +30,21 @@ def write_export(text: str, path: Path, compressed: bool) -> None:
     path.write_bytes(gzip.compress(text.encode(), mtime=0) if compressed else text.encode())
 
 
+def _check_additive(model: RiskModel, layout: str) -> None:
+    if not model.score.is_additive:
+        raise InputError(
+            f"The model holds dominant or recessive weights, which --format {layout} cannot express. Use --format pgs."
+        )
+
+
 def as_tsv(model: RiskModel) -> pl.DataFrame:
+    _check_additive(model, "tsv")
     return model.variants.select(_TSV)
 
 
 def as_plink(model: RiskModel, ledger: Ledger) -> pl.DataFrame:
     """PLINK finds variants by ID alone, so one that has none of its own gets PLINK's `@:#:$r:$a`."""
+    _check_additive(model, "plink")
     nameless = (pl.col("id") == NO_ID) | pl.col("id").is_duplicated()
     if count := len(model.variants.filter(nameless)):
         ledger.caution(
@@ -65,6 +74,9 @@ def as_pgs(model: RiskModel) -> pl.DataFrame:
         effect_weight="weight",
         allelefrequency_effect="frequency",
     )
+    if not model.score.is_additive:
+        by_dosage = {f"dosage_{copies}_weight": variants[name] for copies, name in enumerate(BY_COPIES)}
+        table = table.drop("effect_weight").with_columns(**by_dosage)
     if lost := len(table.filter(pl.col("rsID").is_null(), pl.col("chr_position").is_null())):
         raise InputError(
             f"The PGS Catalog needs an rsID or a position, and {lost:,} variants have neither. Use --format tsv."
@@ -86,6 +98,6 @@ def pgs_header(model: RiskModel, name: str, build: str | None) -> str:
         "#weight_type=beta",
         f"#genome_build={build or 'NR'}",
         f"#variants_number={model.n_variants}",
-        f"{_OURS} its score is the weighted sum minus {model.mean_sum!r}",
+        f"{_OURS} its score is the weighted sum minus {model.score.mean_sum!r}",
     ]
     return "".join(f"{line}\n" for line in lines)

@@ -46,6 +46,14 @@ class Column:
         spelling = pl.when(lower.is_in(_MISSING).not_()).then(label.min().over(lower))
         return labels.to_frame("label").select(spelling).to_series().alias(labels.name)
 
+    def equals(self, value: str) -> np.ndarray:
+        wanted = _tidy(pl.Series([value])).str.to_lowercase()[0]
+        return (self.labels().str.to_lowercase() == wanted).fill_null(False).to_numpy()
+
+    def is_minus_nine(self) -> np.ndarray:
+        """PLINK's code for a missing value."""
+        return (_tidy(self.text) == "-9").fill_null(False).to_numpy()
+
     def is_numeric(self) -> bool:
         """Whether most values are numbers. A stray word among them must be an error, not a category."""
         return 2 * self.labels().str.contains(r"^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?$").sum() > self.labels().count()
@@ -76,7 +84,7 @@ def _tidy(text: pl.Series) -> pl.Series:
 def read_status(
     column: Column, in_fam: bool, case: str | None, control: str | None, ledger: Ledger, elsewhere: set[str]
 ) -> np.ndarray:
-    """1, 0 or -1 for each person. `elsewhere` are the column's values in rows of people not genotyped."""
+    """1, 0 or NaN for each person. `elsewhere` are the column's values in rows of people not genotyped."""
     labels = column.labels().str.to_lowercase()
     seen = set(labels.drop_nulls().unique())
     where = f"The status in {column.file}" if in_fam else f"Column {column.text.name} of {column.file}"
@@ -86,7 +94,9 @@ def read_status(
         coding = ("1", "2")
     else:
         coding = _usual_coding(seen | (elsewhere & {"0", "1", "2"} if seen <= {"0", "1", "2"} else set()), where)
-    status = labels.replace_strict(dict(zip(coding, (0, 1), strict=True)), default=-1, return_dtype=pl.Int8).to_numpy()
+    status = labels.replace_strict(
+        dict(zip(coding, (0, 1), strict=True)), default=None, return_dtype=pl.Float64
+    ).to_numpy()
     cases, controls = (status == 1).sum(), (status == 0).sum()
     if cases + controls:
         ledger.note(f"{where}: {coding[1]} is a case ({cases:,}) and {coding[0]} a control ({controls:,}).")
@@ -114,12 +124,9 @@ def _usual_coding(seen: set[str], where: str) -> tuple[str, str]:
     for coding in _CODINGS:
         if seen <= set(coding):
             return coding
-    numeric = pl.Series(list(seen)).str.replace(",", ".").cast(pl.Float64, strict=False).count()
-    if numeric > 10:
-        raise InputError(
-            f"{where} is a continuous trait, with {len(seen):,} different values. genorisk needs cases and controls."
-        )
+    numeric = pl.Series(list(seen)).str.replace(",", ".").cast(pl.Float64, strict=False).count() == len(seen)
+    measurement = " If it is a measurement, give --outcome quantitative." if numeric and len(seen) > 2 else ""
     raise InputError(
         f"{where} holds {examples(sorted(seen), 6)}, so it is unclear who is a case. "
-        "Say so with --case and --control; any other value then counts as missing."
+        f"Say so with --case and --control; any other value then counts as missing.{measurement}"
     )

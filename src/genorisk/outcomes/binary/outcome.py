@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from genorisk.model.calibration import Calibration, Modelled, RiskRequest
-from genorisk.outcomes.binary.link import expit
+from genorisk.model.calibration import Calibration, Modelled, RiskRequest, mean_of
+from genorisk.outcomes.binary.link import expit, logit
 from genorisk.outcomes.kernels import LOGISTIC, Likelihood
 from genorisk.outcomes.outcome import Outcome
 
@@ -23,6 +23,7 @@ class Binary(Outcome):
     kind = "binary"
     regression = "logistic regression"
     typical_genetic_variance = 1.0
+    follows = "Cases and controls are imbalanced in"
 
     status: np.ndarray
 
@@ -38,6 +39,10 @@ class Binary(Outcome):
     @cached_property
     def cases(self) -> np.ndarray:
         return self.status == 1
+
+    @property
+    def groups(self) -> dict[str, np.ndarray]:
+        return {"cases": self.cases, "controls": self.controls}
 
     @property
     def typical(self) -> np.ndarray:
@@ -62,6 +67,13 @@ class Binary(Outcome):
             return self.cases - fitted, fitted * (1 - fitted)
         return members * (self.cases - fitted), members * fitted * (1 - fitted)
 
+    def total_and_residual(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From one exponential, in the precision of `linear`."""
+        sign = np.where(self.cases, 1, -1).astype(linear.dtype)
+        odds_against = np.exp(np.minimum(-sign * linear, 80))
+        total = 1 + odds_against
+        return -np.log(total).sum(axis=-1, dtype=float), sign * odds_against / total
+
     def weight_slope(self, linear: np.ndarray) -> np.ndarray:
         return 1 - 2 * expit(linear)
 
@@ -81,6 +93,19 @@ class Binary(Outcome):
             return None
         without, with_genes = liability_scale(np.array(explained), request.prevalence, self.status.mean())
         return float(np.clip(with_genes - without, 0, 1))
+
+    def average(self, draws: np.ndarray) -> np.ndarray:
+        """The log-odds of the average probability."""
+        return draws[0] if len(draws) == 1 else np.log(mean_of(expit(draws))) - np.log(mean_of(expit(-draws)))
+
+    def case_shares(self, linear: np.ndarray) -> np.ndarray:
+        return expit(linear)
+
+    def sampling_shift(self, calibration: Calibration) -> float:
+        from genorisk.outcomes.binary.calibration import BinaryCalibration
+
+        assert isinstance(calibration, BinaryCalibration)
+        return float(logit(self.status.mean()) - logit(calibration.case_fraction))
 
     def calibrate(self, people: Modelled, request: RiskRequest) -> Calibration:
         from genorisk.outcomes.binary.calibration import BinaryCalibration

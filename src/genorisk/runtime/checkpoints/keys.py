@@ -3,7 +3,10 @@
 import hashlib
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import fields, is_dataclass
+from functools import partial
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -13,18 +16,50 @@ import scipy
 
 from genorisk.options.base import Options
 
+_PLAIN = (type(None), bool, int, float, str, np.generic)
+
 
 def digest(parts: Iterable[Any]) -> str:
-    """Of arrays, options, and values that their `repr` spells out."""
-    hasher = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            hasher.update(part.tobytes())
-            part = (part.dtype.str, part.shape)
-        elif isinstance(part, Options):
-            part = part.recorded()
-        hasher.update(f"{part!r}\n".encode())
-    return hasher.hexdigest()[:32]
+    """Of the content of arrays, tables, options, dataclasses and functions, however they are nested.
+
+    What reads files, such as genotypes, counts by its type alone: the job's own key covers the files.
+    """
+    known: dict[int, tuple[bytes, Any]] = {}  # Each object is kept alive, so that no other can take its id.
+
+    def digest_of(part: Any) -> bytes:
+        if isinstance(part, _PLAIN):
+            return f"{part!r}\n".encode()
+        if id(part) not in known:
+            hasher = hashlib.sha256(type(part).__name__.encode())
+            if isinstance(part, np.ndarray):
+                hasher.update(f"{part.dtype.str}{part.shape}".encode())
+                hasher.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+            else:
+                hasher.update(b"".join(map(digest_of, _contents(part))))
+            known[id(part)] = hasher.digest(), part
+        return known[id(part)][0]
+
+    return digest_of(list(parts)).hex()[:32]
+
+
+def _contents(part: Any) -> Iterable[Any]:
+    if isinstance(part, Path):
+        return [part.name]
+    if hasattr(part, "read"):
+        return ()
+    if isinstance(part, Options):
+        return part.recorded().items()
+    if isinstance(part, pl.DataFrame):
+        return part.columns, part.hash_rows().to_numpy() if part.width else None
+    if isinstance(part, dict):
+        return part.items()
+    if isinstance(part, list | tuple | range):
+        return part
+    if isinstance(part, partial):
+        return part.func, part.args, part.keywords
+    if isinstance(part, FunctionType):
+        return part.__module__, part.__qualname__
+    return [getattr(part, item.name) for item in fields(part)] if is_dataclass(part) else ()
 
 
 def software() -> Sequence[Any]:

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
+
+import numpy as np
 
 from genorisk.ledger import Ledger
 from genorisk.runtime.checkpoints import codec
@@ -90,24 +92,25 @@ def resuming(folder: Path, job: Sequence[Any], check_inputs: Callable[[], None],
         yield
 
 
-def stage(
-    name: str, compute: Callable[[], Value], ledger: Ledger, given: Sequence[Any] = (), shared: Sequence[Any] = ()
-) -> Value:
-    """The result of `compute`, which may change nothing but `ledger`. Stages inside it are not kept.
+def stage(name: str, function: Callable[..., Value], *inputs: Any, ledger: Ledger | None = None) -> Value:
+    """`function(*inputs)`, filed under its name and a digest of the inputs. Stages inside it are not kept.
 
-    given: what tells this stage from others of its name in the job, as `digest` takes it.
-    shared: objects that the result may refer to, and that a later run has already.
+    It may read nothing but its inputs, and change nothing but `ledger`.
     """
     store = _store.get()
     if store is None:
-        return compute()
-    path = store.folder / f"{store.key}-{digest([name, ledger, *given])}.zip"
+        return function(*inputs)
+    ledger = ledger or Ledger()
+    path = store.folder / f"{store.key}-{digest([name, *inputs])}.zip"
+    # The result may refer to parts of its inputs, which a later run has already.
+    parts = (getattr(item, part.name) for item in inputs if is_dataclass(item) for part in fields(item))
+    shared = [part for part in parts if is_dataclass(part) or isinstance(part, np.ndarray)]
     if saved := store.read(name, path, shared):
         vars(ledger).update(vars(saved[1]))
         return saved[0]
     start = time.monotonic()
     with _using(None):
-        value = compute()
+        value = function(*inputs)
     if time.monotonic() - start >= WORTH_SAVING:
         store.write(name, path, (value, copy(ledger)), shared)  # A copy, since the ledger itself may be shared.
     return value

@@ -25,7 +25,7 @@ class LogisticScan(Scan):
 
     @classmethod
     def of(cls, outcome: Binary, design: np.ndarray) -> Self:
-        null = NullModel.of(design, outcome.status, outcome.known)
+        null = NullModel.of(design, outcome, outcome.known)
         return cls(
             basis=null.basis,
             residual=null.residual,
@@ -34,7 +34,7 @@ class LogisticScan(Scan):
             design=design,
             null=null,
             status=outcome.status.astype(np.float32),
-            log_odds=null.log_odds.astype(np.float32),
+            log_odds=null.linear.astype(np.float32),
         )
 
     def estimate(self, levels: np.ndarray, frequency: np.ndarray) -> Estimates:

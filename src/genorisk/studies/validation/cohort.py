@@ -14,10 +14,11 @@ from genorisk.cohort.variant_qc import PASSED, RARE, VariantFilter, count_reason
 from genorisk.errors import InputError
 from genorisk.fitting.design import Design
 from genorisk.genotypes import Block
-from genorisk.metrics.evaluation import FEWEST_PER_CLASS
 from genorisk.options.external import ValidateOptions
+from genorisk.outcomes import Outcome
+from genorisk.outcomes.evaluation import FEWEST_PER_CLASS
 from genorisk.runtime import parallel
-from genorisk.studies.description import confounding
+from genorisk.studies.confounding import Confounding, find_confounding
 from genorisk.studies.validation.overlap import Trainees, remove_overlap
 from genorisk.transfer.locating import AbsentSites
 
@@ -39,7 +40,8 @@ class ExternalCohort:
     people: np.ndarray
     fold: np.ndarray
     ancestry: Ancestry
-    confounding: dict[str, Any]
+    design: Design
+    confounding: Confounding
     failed: np.ndarray
     dropped: dict[str, int]
     overlap: dict[str, Any]
@@ -51,28 +53,29 @@ class ExternalCohort:
         return self.cleaned.cohort
 
     @property
-    def status(self) -> np.ndarray:
-        return self.cohort.status[self.people]
+    def outcome(self) -> Outcome:
+        return self.cohort.outcome.take(self.people)
 
 
-def prepare_external(cleaned: Cleaned, training: Sequence[Trainees] | str, options: ValidateOptions) -> ExternalCohort:
+def prepare_external(
+    cleaned: Cleaned, training: Sequence[Trainees] | str, options: ValidateOptions, covariates: tuple[str, ...]
+) -> ExternalCohort:
     """Leave out the overlap with `training`, find ancestry, and check the variants as training did."""
     cohort, overlap = remove_overlap(cleaned.cohort, training, options)
     people = np.flatnonzero(cohort.included)
-    controls, cases = np.bincount(cohort.status[people], minlength=2)
-    if min(cases, controls) < FEWEST_PER_CLASS:
-        raise InputError(
-            f"{cases:,} cases and {controls:,} controls are too few to judge by; it takes {FEWEST_PER_CLASS} of each."
-        )
+    outcome = cohort.outcome.take(people)
+    if outcome.fewest < FEWEST_PER_CLASS:
+        raise InputError(f"{outcome.describe()} are too few to judge by; it takes {FEWEST_PER_CLASS} of each kind.")
     ancestry = find_ancestry(cohort, people, options.pcs, options.seed)
-    components, folds = ancestry.components[people], min(FOLDS, cases // 2, controls // 2)
+    components, folds = ancestry.components[people], min(FOLDS, outcome.fewest // 2)
     fold = split_people(
         cohort, people, components, np.full(folds, 1 / folds), parallel.random_stream(options.seed, "folds")
     )
-    if any(np.bincount(cohort.status[people[fold != k]], minlength=2).min() == 0 for k in range(folds)):
+    if any(outcome.take(fold != k).fewest == 0 for k in range(folds)):
         raise InputError("All the cases or all the controls are of one family or group. Check --groups.")
-    design = Design.of(cohort, people, ancestry, (), options.adjust)
-    balance = confounding(cohort, people, ancestry, design, options.pcs)
+    design = Design.of(cohort, people, ancestry, covariates, options.adjust)
+    cohort = replace(cohort, outcome=cohort.outcome.scaled_on(people, design.matrix[people]))
+    balance = find_confounding(cohort, people, ancestry, design, options.pcs)
     rows, failed = np.flatnonzero(cohort.eligible), ~cohort.eligible
     qc = VariantFilter(cohort, people, np.ones((1, len(people)), bool), components, options)
 
@@ -84,4 +87,6 @@ def prepare_external(cleaned: Cleaned, training: Sequence[Trainees] | str, optio
         reasons[reasons == RARE] = PASSED
     failed[rows] = reasons != PASSED
     cleaned = replace(cleaned, cohort=cohort)
-    return ExternalCohort(cleaned, options, people, fold, ancestry, balance, failed, count_reasons(reasons), overlap)
+    return ExternalCohort(
+        cleaned, options, people, fold, ancestry, design, balance, failed, count_reasons(reasons), overlap
+    )

@@ -6,11 +6,10 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import people_text
-from genorisk.genotypes import allele_frequency
 from genorisk.genotypes.sums import Placement
 from genorisk.model import RiskModel
 from genorisk.studies.validation.cohort import ExternalCohort
-from genorisk.transfer.scoring import IMPUTED, Scored
+from genorisk.transfer.scoring import IMPUTED, Scored, frequencies_in
 
 SOURCES = ("typed", "imputed", "lost")
 _FAR_APART = 0.2  # A difference in frequency that suggests a mislabelled allele, or another population.
@@ -21,12 +20,9 @@ _OUTLIERS_TOLERATED = 0.05
 
 def _frequencies(placement: Placement, n_variants: int, external: ExternalCohort) -> np.ndarray:
     """Of each listed variant's counted allele in the cohort; NaN if it is not typed there."""
-    genotypes, frequency = external.cohort.genotypes, np.full(n_variants, np.nan)
+    genotypes = external.cohort.genotypes
     placement = placement.take(placement.rows < genotypes.n_variants)  # Others were made up for scoring.
-    rows, place = np.unique(placement.rows, return_inverse=True)
-    counted = allele_frequency(genotypes.counts(rows, external.cohort.mask(external.people)))[place]
-    frequency[placement.source] = np.where(placement.swapped, 1 - counted, counted)
-    return frequency
+    return frequencies_in(genotypes, placement, n_variants, external.cohort.mask(external.people))
 
 
 def with_frequencies(scored: Scored, external: ExternalCohort) -> pl.DataFrame:
@@ -58,11 +54,12 @@ def provenance_of_score(variants: pl.DataFrame, coverage: np.ndarray) -> dict[st
     return summary | {"mean_coverage": float(coverage.mean())}
 
 
-def ancestry_contrast(model: RiskModel | None, scored: Scored, external: ExternalCohort) -> dict[str, Any] | None:
+def ancestry_contrast(model: RiskModel, scored: Scored, external: ExternalCohort) -> dict[str, Any] | None:
     """Hudson's Fst from the model's ancestry variants and, if enough are typed, who lies outside its axes' range."""
-    if not (model and model.axes and scored.axes_placement):
+    axes = model.score.axes
+    if not (axes and scored.axes_placement):
         return None
-    ledger, theirs = external.cohort.ledger, model.axes.variants["frequency"].to_numpy()
+    ledger, theirs = external.cohort.ledger, axes.variants["frequency"].to_numpy()
     ours = _frequencies(scored.axes_placement, len(theirs), external)
     theirs, ours = theirs[~np.isnan(ours)], ours[~np.isnan(ours)]
     if len(ours) < _FEWEST_FOR_FST:
@@ -70,9 +67,7 @@ def ancestry_contrast(model: RiskModel | None, scored: Scored, external: Externa
     sizes = model.provenance.get("n_training", np.inf), len(external.people)
     sampling = sum(p * (1 - p) / (2 * n - 1) for p, n in zip((theirs, ours), sizes, strict=True))
     fst = max(0.0, float(((theirs - ours) ** 2 - sampling).sum() / (theirs * (1 - ours) + ours * (1 - theirs)).sum()))
-    outliers = (
-        None if scored.coordinates is None else int(model.axes.unusual(scored.coordinates[external.people]).sum())
-    )
+    outliers = None if scored.coordinates is None else int(axes.unusual(scored.coordinates[external.people]).sum())
     if fst > _OTHER_ANCESTRY_FST or (outliers or 0) > _OUTLIERS_TOLERATED * len(external.people):
         beyond = f", and {people_text(outliers, 'lie')} outside its range" if outliers else ""
         ledger.caution(f"This cohort differs in ancestry from the training one: Fst is {fst:.3f}{beyond}.")

@@ -1,7 +1,6 @@
 """Judge a model or a published score in an external cohort."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,216 +8,137 @@ import polars as pl
 
 from genorisk.cohort import Cohort
 from genorisk.errors import people_text
-from genorisk.fitting.design import Design
-from genorisk.metrics import Predictions
-from genorisk.metrics.accuracy import accuracy, difference
-from genorisk.metrics.evaluation import Evaluation, evaluate, evaluate_groups, population_weights
-from genorisk.metrics.predictions import ADJUSTED_BASELINE, ADJUSTED_MODEL, BASELINE, MODEL
-from genorisk.model import RiskModel, RiskScale, Score, level_codes
-from genorisk.regression import expit, fit_logistic, logit
-from genorisk.studies.description import caution_about_sex, note_small_levels, with_ancestry_doubt
+from genorisk.ledger import Ledger
+from genorisk.model import RiskModel, RiskRequest
+from genorisk.outcomes.evaluation import Evaluation, evaluate, evaluate_groups
+from genorisk.outcomes.figures import Accuracy
+from genorisk.outcomes.predictions import MODEL, Predictions
+from genorisk.studies.description import note_small_levels
 from genorisk.studies.provenance import cohort_account
+from genorisk.studies.training import prediction_rows
+from genorisk.studies.training_remarks import FEW_TO_JUDGE
 from genorisk.studies.validation.cohort import ExternalCohort
 from genorisk.studies.validation.contrast import ancestry_contrast, provenance_of_score, with_frequencies
+from genorisk.studies.validation.predicting import predict_external
 from genorisk.studies.validation.recalibration import Recalibration, recalibrate
-from genorisk.transfer.scoring import Scored, apply_model
-from genorisk.transfer.uncertainty import drawn_log_odds, mean_log_odds, mean_of, ten_draws
 
-_FEW_PER_CLASS = 50
-_LEAST_SLOPE = 1e-6
-_NO_CALIBRATION = {f"calibration_{name}{end}": None for name in ("intercept", "slope") for end in ("", "_ci")}
+
+@dataclass(frozen=True)
+class Shifted:
+    """The predictions and their accuracy, had the model's training set had this cohort's share of cases."""
+
+    tested: Predictions
+    accuracy: Accuracy
 
 
 @dataclass(frozen=True)
 class Validation:
-    """`cohort` is the external one with the model's published predictors, and `draws` are its `ten_draws`."""
+    """`coverage` is each judged person's, and `variants` says what became of each of the score's."""
 
-    scorer: RiskModel | Score
+    model: RiskModel
     external: ExternalCohort
-    cohort: Cohort
-    scored: Scored
-    draws: np.ndarray
     tested: Predictions
-    adjusted: bool
+    coverage: np.ndarray
+    variants: pl.DataFrame
+    evaluation: Evaluation
+    subgroups: dict[str, Evaluation | None]
+    shifted: Shifted | None
+    recalibration: Recalibration | None
+    contrast: dict[str, Any] | None
 
     @property
-    def model(self) -> RiskModel | None:
-        return self.scorer if isinstance(self.scorer, RiskModel) else None
+    def cohort(self) -> Cohort:
+        return self.external.cohort
 
-    @cached_property
-    def weights(self) -> np.ndarray:
-        return population_weights(self.tested.status, self.external.options.prevalence, self.strata)
-
-    @property
-    def strata(self) -> pl.Series | None:
-        column = self.model.risk_scale.column if self.model else None
-        return self.cohort.table[column][self.tested.people] if column and column in self.cohort.table else None
-
-    @cached_property
-    def evaluation(self) -> Evaluation:
-        return self._amended(evaluate(self.tested, self.weights), np.ones(len(self.weights), bool))
-
-    @cached_property
-    def subgroups(self) -> dict[str, Evaluation | None]:
-        if not (by := self.external.options.by):
-            return {}
-        labels = self.cohort.table[by][self.tested.people]
-        groups = evaluate_groups(self.tested, self.weights, labels)
-        codes = level_codes(labels, list(groups))
-        return {name: group and self._amended(group, codes == k) for k, (name, group) in enumerate(groups.items())}
-
-    def _amended(self, evaluation: Evaluation, members: np.ndarray) -> Evaluation:
-        """Whatever was fitted here, out of fold, gets the intervals of a cross-validation: others are too narrow."""
-        figures, folded = dict(evaluation.figures), replace(self.tested, fold=self.external.fold).take(members)
-        if not self.model and self.external.options.covariates:
-            figures["test"], figures["baseline"] = accuracy(folded, MODEL), accuracy(folded, BASELINE)
-            figures["versus_baseline"] = difference(folded, MODEL, BASELINE)
-        if self.adjusted or (not self.model and self.external.options.covariates):
-            figures["adjusted"] = accuracy(folded, ADJUSTED_MODEL)
-            figures["adjusted_baseline"] = accuracy(folded, ADJUSTED_BASELINE)
-            figures["gain"] = figures["gain"] | difference(folded, ADJUSTED_MODEL, ADJUSTED_BASELINE)
-        if self.model:
-            return Evaluation(figures, evaluation.tables)
-        # A published score's probabilities were fitted here, so their calibration says nothing about it.
-        figures = {name: part | _NO_CALIBRATION if "brier" in part else part for name, part in figures.items()}
-        tables = {name: table.clear() if "calibration" in name else table for name, table in evaluation.tables.items()}
-        return Evaluation(figures, tables)
-
-    @cached_property
-    def shifted(self) -> Predictions | None:
-        """The predictions, had the model's training set had this cohort's share of cases."""
-        if self.model is None:
-            return None
-        shift = logit(self.tested.status.mean()) - logit(self.model.case_fraction)
-        return replace(self.tested, log_odds=self.tested.log_odds + shift)
-
-    @cached_property
-    def recalibration(self) -> Recalibration | None:
-        if not (self.model and self.external.options.recalibrate):
-            return None
-        return recalibrate(self.model, self.external, self.tested, self.draws, self.strata)
-
-    @cached_property
-    def variants(self) -> pl.DataFrame:
-        """What became of each variant, with its frequency here."""
-        return with_frequencies(self.scored, self.external)
-
-    @cached_property
-    def metrics(self) -> dict[str, Any]:
-        model, external, recalibration = self.model, self.external, self.recalibration
+    def as_json(self) -> dict[str, Any]:
+        """What `metrics.json` holds."""
+        model, external, outcome = self.model, self.external, self.tested.outcome
+        case_fraction = {
+            "training": getattr(model.calibration, "case_fraction", None),
+            "external": float(outcome.cases.mean()),
+        }
         return {
-            "method": model.provenance.get("method") if model else "published",
+            "method": model.provenance.get("method"),
             "trait": self.cohort.trait,
-            "n_variants": self.scorer.n_variants,
-            **with_ancestry_doubt(self.evaluation.figures, external.confounding),
-            "case_fraction": {"training": model and model.case_fraction, "external": float(self.tested.status.mean())},
-            "at_this_case_fraction": self.shifted and accuracy(self.shifted, MODEL),
-            "recalibrated": recalibration and recalibration.figures,
-            "internal": model and model.provenance.get("evaluation"),
-            "score": provenance_of_score(self.variants, self.scored.coverage[external.people]),
+            "outcome": outcome.kind,
+            "n_variants": model.n_variants,
+            **external.confounding.figures_of(self.evaluation),
+            "case_fraction": case_fraction if outcome.kind == "binary" else None,
+            "at_this_case_fraction": self.shifted and self.shifted.accuracy.as_json(),
+            "recalibrated": self.recalibration and self.recalibration.as_json(),
+            "internal": model.provenance.get("evaluation"),
+            "score": provenance_of_score(self.variants, self.coverage),
             "overlap": external.overlap,
             "prevalence": external.options.prevalence,
-            "subgroups": {name: result and result.figures for name, result in self.subgroups.items()},
-            "ancestry": external.confounding,
-            "ancestry_versus_training": ancestry_contrast(model, self.scored, external),
+            "horizon": self.tested.horizon,
+            "subgroups": {name: result and result.as_json() for name, result in self.subgroups.items()},
+            "ancestry": external.confounding.as_json(),
+            "ancestry_versus_training": self.contrast,
             **cohort_account(self.cohort, external.cleaned.kinship, external.dropped),
         }
 
-    @cached_property
-    def predictions(self) -> pl.DataFrame:
-        tested, people = self.tested, self.tested.people
-        probability = expit(tested.log_odds) if self.model else np.full_like(tested.log_odds, np.nan)
-        columns = {"status": tested.status, "score": tested.score, "study_probability": probability[MODEL]}
-        if self.model and tested.risk is not None:
-            columns["risk"] = tested.risk[MODEL]
-        columns |= {"baseline_probability": probability[BASELINE], "coverage": self.scored.coverage[people]}
-        if self.recalibration:
-            columns["recalibrated_probability"] = expit(self.recalibration.tested.log_odds[MODEL])
-        rows = self.cohort.genotypes.people[people].select(FID="fid", IID="iid", split=pl.lit("test"))
-        return rows.with_columns(**columns).fill_nan(None)
+    def people_table(self) -> pl.DataFrame:
+        """What `predictions.tsv` holds."""
+        rows = prediction_rows(self.cohort.genotypes.people, self.tested, "test")
+        if not self.model.calibration and self.tested.outcome.kind == "binary":
+            nothing = pl.lit(None, pl.Float64)
+            rows = rows.with_columns(study_probability=nothing, baseline_probability=nothing)
+        further = self.recalibration.tested.columns if self.recalibration else {}
+        return rows.with_columns(coverage=self.coverage, **further).fill_nan(None)
 
 
-def validate_scorer(scorer: RiskModel | Score, external: ExternalCohort) -> Validation:
-    """Nothing about a model is refitted. Only the terms that it is compared with are, out of fold."""
-    options, people, status = external.options, external.people, external.status
-    scored = apply_model(
-        scorer, external.cohort.genotypes, options.min_coverage, external.absent, external.imputer, external.failed
+def validate_model(model: RiskModel, external: ExternalCohort, request: RiskRequest) -> Validation:
+    cohort, options = external.cohort, external.options
+    table = cohort.rows_of(external.people)
+    if model.calibration:
+        strata = (column.name for column in model.calibration.further_columns(replace(request, prevalence={})))
+        request = replace(request, strata=next((n for n in strata if n in table and table[n].dtype == pl.String), None))
+    predicted = predict_external(model, external, request)
+    tested, coverage = predicted.tested.in_population(request, table), predicted.scored.coverage[external.people]
+    # Whatever was fitted here, out of fold, gets the intervals of a cross-validation: others are too narrow.
+    folded = replace(tested, fold=external.fold)
+    plain = folded if not model.calibration and external.design.covariates else tested
+    adjusted = folded if external.design.adjusts else plain
+    evaluation, subgroups = evaluate(tested, plain, adjusted), {}
+    if options.by:
+        subgroups = evaluate_groups(table[options.by], tested, plain, adjusted)
+        note_small_levels(cohort, options.by, external.people, subgroups)
+    if not model.calibration:  # What was fitted here says nothing about the score's own calibration.
+        evaluation = evaluation.without_calibration()
+        subgroups = {name: result and result.without_calibration() for name, result in subgroups.items()}
+    cohort.ledger.extend(_remarks(external, coverage))
+    recalibration = None
+    if options.recalibrate and predicted.modelled:
+        recalibration = recalibrate(model, external, tested, predicted.modelled, request)
+    return Validation(
+        model=model,
+        external=external,
+        tested=tested,
+        coverage=coverage,
+        variants=with_frequencies(predicted.scored, external),
+        evaluation=evaluation,
+        subgroups=subgroups,
+        shifted=_shifted(model, tested),
+        recalibration=recalibration,
+        contrast=ancestry_contrast(model, predicted.scored, external),
     )
-    predictors = [pl.Series(name, part.score) for name, part in scored.published.items()]
-    cohort = replace(external.cohort, table=pl.DataFrame([*external.cohort.table, *predictors]))
-    names = tuple(c.name for c in scorer.covariates) if isinstance(scorer, RiskModel) else options.covariates
-    design = Design.of(cohort, people, external.ancestry, names, options.adjust)
-    matrix, score = design.judging(people), scored.score[people]
-
-    def fitted(columns: np.ndarray, added: np.ndarray | None = None) -> np.ndarray:
-        return _out_of_fold(columns, status, external.fold, added, isinstance(scorer, Score))
-
-    if isinstance(scorer, RiskModel):
-        baseline = scorer.log_odds(np.zeros(len(scored.score)), cohort.table)
-        draws = ten_draws(drawn_log_odds(scorer, scored, baseline + scored.score)[:, people])
-        plain = [mean_log_odds(draws), baseline[people]]
-        genetic = score if len(draws) == 1 else plain[MODEL] - plain[BASELINE]
-    else:
-        genetic = (score - score.mean()) / max(score.std(), 1e-300)
-        plain = [fitted(matrix[:, : design.n_predictors], added) for added in (genetic, None)]
-        draws = plain[MODEL][None]
-    adjusted = matrix.shape[1] > design.n_predictors
-    log_odds = np.array([*plain, *([fitted(matrix, genetic), fitted(matrix)] if adjusted else plain)])
-    tested = Predictions(people, status, score, log_odds, np.zeros(len(people), int), None, cohort.families[people])
-    study = Validation(scorer, external, cohort, scored, draws, tested, adjusted)
-    study = replace(study, tested=replace(tested, risk=_risks(study)))
-    caution_about_sex(cohort, people, design, scorer.variants["chrom"])
-    _add_cautions(study)
-    return study
 
 
-def _out_of_fold(
-    columns: np.ndarray, status: np.ndarray, fold: np.ndarray, score: np.ndarray | None, scaled: bool
-) -> np.ndarray:
-    """Log-odds from the columns and perhaps a score, which is `scaled` but never turned round."""
-    log_odds = np.empty(len(status))
-    # An intercept alone changes nobody's rank, so everyone shares one; separate folds would shuffle the ranks.
-    parts = [(fold != k, fold == k) for k in np.unique(fold)] if columns.shape[1] > 1 else [(fold >= 0, fold >= 0)]
-    for inside, outside in parts:
-        offset = np.zeros(len(status)) if score is None else score
-        if score is not None and scaled:
-            slope = fit_logistic(np.c_[columns, score][inside], status[inside]).weights[-1]
-            offset = score * max(slope, _LEAST_SLOPE)
-        weights = fit_logistic(columns[inside], status[inside], offset[inside]).weights
-        log_odds[outside] = columns[outside] @ weights + offset[outside]
-    return log_odds
-
-
-def _risks(study: Validation) -> np.ndarray | None:
-    """A model's absolute risks are those that `predict` gives. The others are scaled to the prevalence here."""
-    prevalence, tested, model = study.external.options.prevalence, study.tested, study.model
-    if prevalence is None:
+def _shifted(model: RiskModel, tested: Predictions) -> Shifted | None:
+    shift = tested.outcome.sampling_shift(model.calibration) if model.calibration else None
+    if shift is None:
         return None
-    strata = study.strata if isinstance(prevalence, dict) else None
-    table = pl.DataFrame([] if strata is None else [strata])
-
-    def scaled_here(row: int) -> np.ndarray:
-        return RiskScale.of(tested.log_odds[row], tested.status, strata).risk(tested.log_odds[row], prevalence, table)
-
-    own = (
-        mean_of([model.risk_scale.risk(draw, prevalence, table) for draw in study.draws])
-        if model
-        else scaled_here(MODEL)
-    )
-    return np.array([own, scaled_here(BASELINE)])
+    shifted = replace(tested, linear=tested.linear + shift)
+    return Shifted(shifted, tested.outcome.measures.accuracy(shifted, MODEL))
 
 
-def _add_cautions(study: Validation) -> None:
-    ledger, external = study.cohort.ledger, study.external
-    if external.options.by:
-        note_small_levels(study.cohort, external.options.by, external.people, study.subgroups)
-    controls, cases = np.bincount(external.status)
-    if min(cases, controls) < _FEW_PER_CLASS:
-        ledger.caution(f"This cohort ({cases:,} cases, {controls:,} controls) is too small to conclude much from.")
-    if sparse := (study.scored.coverage[external.people] < external.options.min_coverage).sum():
-        ledger.note(
-            f"{people_text(sparse, 'have')} less than {external.options.min_coverage:.0%} coverage. "
+def _remarks(external: ExternalCohort, coverage: np.ndarray) -> Ledger:
+    remarks, least = Ledger(), external.options.min_coverage
+    if external.outcome.fewest < FEW_TO_JUDGE:
+        remarks.caution(f"This cohort ({external.outcome.describe()}) is too small to conclude much from.")
+    if sparse := (coverage < least).sum():
+        remarks.note(
+            f"{people_text(sparse, 'have')} less than {least:.0%} coverage. "
             "They are judged with the rest, since leaving them out would select on genotype."
         )
-    if not study.model and study.variants.filter(pl.col("share") > 0)["frequency"].has_nulls():
-        ledger.note("The score lacks allele frequencies, so a missing call adds nothing to it.")
+    return remarks

@@ -16,9 +16,9 @@ from genorisk.genotypes.alleles import is_palindromic
 from genorisk.genotypes.levels import hard_calls
 from genorisk.genotypes.stored import Stored
 from genorisk.ledger import Ledger
-from genorisk.metrics.evaluation import FEWEST_PER_CLASS
-from genorisk.model import VARIANT_KEY
 from genorisk.options.cohort import Quality
+from genorisk.outcomes import Binary
+from genorisk.outcomes.evaluation import FEWEST_PER_CLASS
 from genorisk.runtime import parallel
 from genorisk.transfer.matching import match_variants
 from genorisk.transfer.orientation import oriented_levels
@@ -46,10 +46,10 @@ def remove_overlap(
     closest = np.min([degrees for degrees, _, _ in searches], axis=0)
     reach, variants = min(reach for _, reach, _ in searches), min(count for _, _, count in searches)
     same, related = closest == DUPLICATE, (closest > DUPLICATE) & (closest < _UNRELATED)
-    included = cohort.ledger.drop(cohort.included, same, cohort.status, "also in the training cohort")
-    included = cohort.ledger.drop(included, related, cohort.status, "related to someone in the training cohort")
+    included = cohort.ledger.drop(cohort.included, same, cohort.outcome, "also in the training cohort")
+    included = cohort.ledger.drop(included, related, cohort.outcome, "related to someone in the training cohort")
     before, lost = cohort.included.sum(), same.sum() + related.sum()
-    too_few = np.bincount(cohort.status[included], minlength=2).min() < FEWEST_PER_CLASS
+    too_few = cohort.outcome.take(included).fewest < FEWEST_PER_CLASS
     if lost > options.max_loss * before or (lost and too_few):
         remedy = "" if too_few else ", or validate on the others with --max-loss 1"
         raise InputError(
@@ -75,7 +75,7 @@ def _closest_relation(cohort: Cohort, trainees: Trainees, options: Quality) -> t
     if not n_variants:
         return closest, -1, 0
     everyone, eligible = np.ones(size, bool), np.ones(n_variants, bool)
-    joined = Cohort(both, "", np.full(size, -1), everyone, pl.DataFrame(), eligible, {}, np.arange(size), Ledger())
+    joined = Cohort(both, "", Binary.unknown(size), everyone, pl.DataFrame(), eligible, {}, np.arange(size), Ledger())
     kinship = find_relatives(joined, everyone, options)
     pairs, degrees = np.sort(kinship.pairs, axis=1), kinship.degrees
     if kinship.degree is None:
@@ -93,7 +93,7 @@ def _together(trainees: Trainees, cohort: Cohort, people: np.ndarray) -> Genotyp
     """The trainees and then `people`, at autosomal variants that both have and that no strand can confuse."""
     theirs, ours = trainees.genotypes, cohort.genotypes
     rows = np.flatnonzero(theirs.autosomal & ~theirs.variants.select(is_palindromic()).to_series().to_numpy())
-    shared = match_variants(theirs.variants[rows].select(VARIANT_KEY), ours.variants).placement
+    shared = match_variants(theirs.identities[rows], ours.identities).placement
     shared = shared.take(evenly_spaced(np.unique(shared.source, return_index=True)[1], _MOST_VARIANTS))
 
     def stored(start: int) -> Stored:

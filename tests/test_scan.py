@@ -1,18 +1,24 @@
 """The scan of each kind of outcome: estimates as other tools give them, and small p-values that mean what they say."""
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import stats
 
+import genorisk
+from genorisk.fitting.training_sets import prepare_sets
+from genorisk.inputs.cohort import load_cohort
+from genorisk.options.comparison import CompareOptions
 from genorisk.outcomes import Binary, Quantitative, Survival, fit_regression
 from genorisk.selection.association import regress_each
 from genorisk.selection.scans import scan_of
 
-from support import FROZEN, read_tsv, reference_case
+from support import FROZEN, Plink, read_tsv, reference_case
 
 DATA, TABLE = reference_case()
 OUTCOMES = read_tsv(FROZEN / "scan_outcomes.tsv")
 DESIGN = np.c_[np.ones(len(TABLE)), TABLE.select("age", "sex", "marker")]
+NO_QC = {"maf": 0, "geno": 1, "hwe": 0, "test_missing": 0, "mind": 1, "pcs": 0, "relatives": "ignore"}
 LEVELS = np.array([0, 127, 254, 255], np.uint8)
 
 
@@ -116,3 +122,42 @@ def test_odd_variants_get_no_false_result(kind):
     calls = calls.astype(np.uint8)
     log_p = scanned(outcome[kind], DESIGN, calls)["log_p"]
     assert np.isnan(log_p[:3]).all() and not (log_p[3:5] > 3).any() and log_p[5] > 8
+
+
+@pytest.mark.parametrize(
+    ("given", "frozen", "test", "words"),
+    [
+        ({"trait": "trait"}, ("plink_linear.tsv", "error"), "linear", ["500 people,", "Effect per allele"]),
+        (
+            {"trait": "event", "time": "time", "entry": "entry"},
+            ("r_cox.tsv", "delayed_error"),
+            "cox",
+            [f"500 people with {OUTCOMES['event'].sum()} events", "Hazard ratio", "Efron", "Cox regression"],
+        ),
+    ],
+)
+def test_the_command_scans_and_words_each_outcome(tmp_path, given, frozen, test, words):
+    options = NO_QC | given | {"pheno": TABLE.hstack(OUTCOMES), "covariates": "age,sex,marker"}
+    genorisk.scan(DATA.write(tmp_path / "case"), out=tmp_path / "scan", **options)
+    table, report = read_tsv(tmp_path / "scan/scan.tsv"), (tmp_path / "scan/report.html").read_text("utf-8")
+    ordinary = table["test"] == test
+    assert ordinary.mean() > 0.99 and "odds_ratio" not in table and ("hazard_ratio" in table) == (test == "cox")
+    expected = read_tsv(FROZEN / frozen[0])[frozen[1]]
+    np.testing.assert_allclose(table["standard_error"].filter(ordinary), expected.filter(ordinary), rtol=3e-3)
+    assert all(word in report for word in words) and "Odds ratio" not in report and "logistic" not in report
+
+
+@pytest.mark.parametrize("covariates", ["", "age"])
+def test_preselection_is_not_led_by_a_few_rare_carriers(tmp_path, covariates):
+    """The rare variant has the larger chi-square, and the common one the smaller exact p-value."""
+    random, people = np.random.default_rng(0), np.arange(1530)
+    calls = random.binomial(2, 0.3, (20, 1530))
+    calls[0] = (people < 4) | (people >= 1505)
+    calls[1] = np.where(people < 30, 1 + (people < 16), np.array([0, 1, 2, 1])[people % 4])
+    prefix = Plink.of(calls, people < 30).write(tmp_path / "data")
+    table = pl.DataFrame({"IID": [f"s{person:05}" for person in people], "age": random.normal(size=1530)})
+    rankings = {}
+    for preset in (None, "kooperberg"):
+        options = CompareOptions.of(NO_QC | {"covar": table, "covariates": covariates, "folds": 2, "preset": preset})
+        rankings[preset] = prepare_sets(load_cohort([prefix], options), people, 2, options).screen.rankings[-1]
+    assert rankings[None].rows.tolist() == [1, 0] and rankings["kooperberg"].rows.tolist() == [0, 1]

@@ -22,10 +22,10 @@ class ScanResult(Result):
 
     def __init__(self, study: ScanStudy, genotypes: list[Path], out: Path | None) -> None:
         self.study, self.out, self._genotypes, self.metrics = study, out, genotypes, study.metrics
-        self.table = to_gwas_ssf(study.association.table)
+        self.table = to_gwas_ssf(study.association.table, study.association.ratio)
 
     def verdict(self) -> list[str]:
-        return scan_verdict(self.metrics)
+        return scan_verdict(self.metrics, self.study.cleaned.cohort.outcome.take(self.study.people).describe())
 
     def document(self) -> "Document":
         from genorisk.report.scanning import scan_report
@@ -34,7 +34,7 @@ class ScanResult(Result):
 
 
 def scan(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> ScanResult:
-    """Logistic regression of status on each variant, given covariates and ancestry.
+    """Logistic, linear or Cox regression of the outcome on each variant, given covariates and ancestry.
 
     Options are those of `genorisk scan --help`, with underscores. Without `out`, nothing is written.
     """

@@ -80,6 +80,7 @@ class Ground:
     outside: np.ndarray
     quality: Quality
     fills_windows: bool
+    ranks_plainly: bool
 
 
 @dataclass(frozen=True)
@@ -201,6 +202,7 @@ def prepare_sets(
         outside=np.empty((len(people), 0)) if outside is None else outside[people],
         quality=options.only(Quality),
         fills_windows=options.fill == "window",
+        ranks_plainly=options.ranks_plainly,
     )
     everyone, random = np.ones(len(people), bool), parallel.random_stream(options.seed, "folds")
     return _fold_and_scan(ground, everyone, options.folds, size, random)
@@ -227,7 +229,7 @@ def _fold_and_scan(
     mix = mix_scores(ground.outside, matrix, ground.design.n_predictors, outcome, members)
     offsets = mix @ ground.outside.T
     nulls = list(parallel.imap(lambda s: NullModel.of(matrix, outcome, members[s], offsets[s]), range(folds + 1)))
-    screen = stage("the scan", preselect, cohort, people, nulls, components, size, ground.quality)
+    screen = stage("the scan", preselect, cohort, people, nulls, components, size, ground.quality, ground.ranks_plainly)
     if not screen.passed[-1].any():
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in screen.dropped.items() if count)
         raise InputError(f"No variant passes QC ({reasons}). Relax --geno, --maf or --hwe.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from genorisk.jobs.job import write_json
 from genorisk.report.wording import account_lines
+from genorisk.runtime.forks import fork_safe
 
 if TYPE_CHECKING:
     from genorisk.report.document import Document
@@ -30,6 +31,7 @@ class Result(ABC):
         where = [f"Results are in {self.out}"] if self.out else []
         return "\n".join([*account_lines(self.metrics), "", *self.verdict(), *self._cautions(), *where])
 
+    @fork_safe
     def html(self) -> str:
         """The report, as one page."""
         return self.document().html()

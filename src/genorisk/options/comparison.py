@@ -45,6 +45,10 @@ class CompareOptions(TrainOptions, Reference):
     def methods(self) -> list[str]:
         return self.method.split(",")
 
+    @property
+    def ranks_plainly(self) -> bool:
+        return self.preset is not None
+
 
 def with_preset(given: dict[str, Any]) -> dict[str, Any]:
     stated = {name: value for name, value in given.items() if value is not None}

@@ -69,6 +69,11 @@ class ModelOptions(CohortOptions, Fitting, Shortlists, Stability, Population):
 
     strata: str | None = option(None, str, "COLUMN", "The column that controls were matched on; see --prevalence.")
 
+    @property
+    def ranks_plainly(self) -> bool:
+        """Whether pre-selection goes without the correction for rare variants, as in the papers."""
+        return False
+
 
 @dataclass(frozen=True, kw_only=True)
 class Splitting(Options):

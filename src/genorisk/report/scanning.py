@@ -1,6 +1,7 @@
 """The report of `scan`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -8,53 +9,77 @@ from matplotlib.axes import Axes
 
 from genorisk.report import cohort_parts
 from genorisk.report.document import BLUE, GREY, SKY, VERMILION, Document, Figure, Part, Table, Text
-from genorisk.report.wording import p_value
+from genorisk.report.wording import p_value, plural
 from genorisk.studies.description import characteristics
 from genorisk.studies.scanning import GENOME_WIDE, ScanStudy, leading_loci, quantile_plot
 
 
 def scan_report(study: ScanStudy, verdict: list[str], genotypes: Sequence[str]) -> Document:
     cohort, options, metrics = study.cleaned.cohort, study.options, study.metrics
-    status, adjusted = cohort.outcome.take(study.people), cohort_parts.adjusted_for(options, metrics["ancestry"])
-    methods = (
-        cohort_parts.quality_methods(study.cleaned, options, metrics["ancestry"])
-        + f"Variants were dropped for {cohort_parts.variant_methods(options, metrics['ancestry'])}. Each of the rest "
-        "was tested by additive logistic regression"
-        + f", adjusted for {adjusted}"
-        * bool(adjusted)
-        + ", among the people with a call, with a "
-        f"Wald test. Firth's penalty was used for the {metrics['firth']:,} variants where the ordinary fit did not "
-        "converge."
-    )
+    outcome = cohort.outcome.take(study.people)
     described = [*options.covariates, *options.adjust]
     sections: dict[str, list[Part]] = {
-        "Association": _association(study.association.table.drop_nulls("log_p")),
+        "Association": _association(study.association.table.drop_nulls("log_p"), study.association.ratio),
         "People and variants": [
-            *cohort_parts.flow(metrics, {"Analysed": status}),
+            *cohort_parts.flow(metrics, {"Analysed": outcome}),
             *(
                 [cohort_parts.characteristics_table(characteristics(cohort, {"": study.people}, described))]
                 if described
                 else []
             ),
         ],
-        "Ancestry": cohort_parts.ancestry_parts(study.ancestry, study.people, status, metrics["ancestry"]),
-        "Methods": [Text(methods)],
+        "Ancestry": cohort_parts.ancestry_parts(study.ancestry, study.people, outcome, metrics["ancestry"]),
+        "Methods": [Text(_methods(study))],
         "To reproduce": cohort_parts.reproduction("scan", genotypes, options),
     }
     return Document(f"Association scan of {cohort.trait}", verdict, metrics["cautions"], sections)
 
 
-def _association(table: pl.DataFrame) -> list[Part]:
+def _methods(study: ScanStudy) -> str:
+    options, metrics, outcome = study.options, study.metrics, study.cleaned.cohort.outcome
+    adjusted = cohort_parts.adjusted_for(options, metrics["ancestry"])
+    model = f"{outcome.regression}, adjusted for {adjusted}," if adjusted else outcome.regression
+    sentences = [
+        cohort_parts.quality_methods(study.cleaned, options, metrics["ancestry"]).rstrip(),
+        f"Variants were dropped for {cohort_parts.variant_methods(options, metrics['ancestry'])}.",
+        f"Each of the rest was tested by additive {model} among the people with a call, with a Wald test.",
+    ]
+    if options.rank_normalise:
+        sentences.append("The trait was first replaced by its normal scores.")
+    if options.time:
+        sentences.append("Tied times were handled by Efron's method.")
+    if options.entry:
+        sentences.append(f"People were at risk only from their {options.entry}.")
+    if metrics.get("competing_events"):
+        sentences.append("A competing event ended follow-up, so hazard ratios are cause-specific.")
+    if metrics["firth"]:
+        variants = plural(metrics["firth"], "variant")
+        sentences.append(f"Firth's penalty was used for {variants} whose ordinary fit did not converge.")
+    if metrics["saddlepoint"]:
+        sentences.append(
+            f"For {plural(metrics['saddlepoint'], 'variant')} in the tail, where the normal approximation was in "
+            "doubt, the p-value is that of a score test with a saddlepoint approximation."
+        )
+    return " ".join(sentences)
+
+
+def _effect(locus: dict[str, Any], ratio: str | None) -> str:
+    style = ".2f" if ratio else ".3g"  # A measurement may be in any unit.
+    return f"{locus[ratio or 'beta']:{style}} ({locus['low']:{style}} to {locus['high']:{style}})"
+
+
+def _association(table: pl.DataFrame, ratio: str | None) -> list[Part]:
     if not len(table):
         return []
-    loci = leading_loci(table)
+    loci = leading_loci(table, ratio)
+    effect = ratio.replace("_", " ").capitalize() if ratio else "Effect per allele"
     rows = [
         [
             v["id"],
             f"{v['chrom']}:{v['pos']:,}" if v["pos"] else "–",
             v["allele"][:12],
             f"{v['frequency']:.3f}",
-            f"{v['odds_ratio']:.2f} ({v['low']:.2f} to {v['high']:.2f})",
+            _effect(v, ratio),
             p_value(10 ** -v["log_p"]),
         ]
         for v in loci.iter_rows(named=True)
@@ -77,7 +102,7 @@ def _association(table: pl.DataFrame) -> list[Part]:
         ),
         Table(
             "The strongest variant of each leading locus.",
-            ["Variant", "Position", "Allele", "Frequency", "Odds ratio", "p"],
+            ["Variant", "Position", "Allele", "Frequency", effect, "p"],
             rows,
             "loci",
             loci,

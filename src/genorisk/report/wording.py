@@ -124,11 +124,11 @@ def quality_verdict(metrics: Figures) -> list[str]:
     ]
 
 
-def scan_verdict(metrics: Figures) -> list[str]:
+def scan_verdict(metrics: Figures, people: str) -> list[str]:
+    """`people` is such as "40 cases and 60 controls"."""
     inflation = [] if metrics["inflation"] is None else [f"The genomic inflation factor is {metrics['inflation']:.3f}."]
     return [
-        f"Of {metrics['variants']['passed']:,} variants tested in {metrics['cases']:,} cases and "
-        f"{metrics['n'] - metrics['cases']:,} controls, the number with p < 5e-8 is "
+        f"Of {metrics['variants']['passed']:,} variants tested in {people}, the number with p < 5e-8 is "
         f"{metrics['genome_wide_significant']:,}.",
         *inflation,
         *_ancestry_sentences(metrics["ancestry"]),

@@ -19,11 +19,11 @@ _MEDIAN_CHI_SQUARE = 0.454936423119572
 
 @dataclass(frozen=True)
 class Association:
-    """table: the variants that pass QC, with the columns of `regress_each`. regression: the `name` of the scan."""
+    """table: the variants that pass QC, with the columns of `regress_each` and `test`. ratio: the scan's."""
 
     table: pl.DataFrame
     dropped: dict[str, int]
-    regression: str
+    ratio: str | None
     separated: bool
 
     @property
@@ -43,7 +43,8 @@ def associate(
     reasons = np.concatenate([reasons for reasons, _ in parts])
     columns = {name: np.concatenate([results[name] for _, results in parts]) for name in parts[0][1]}
     table = cohort.genotypes.variants[rows[reasons == PASSED]].with_columns(**columns)
-    return Association(table.fill_nan(None), count_reasons(reasons), scan.name, scan.separated)
+    table = table.with_columns(test=pl.when("firth").then(pl.lit("firth")).otherwise(pl.lit(scan.name)))
+    return Association(table.fill_nan(None), count_reasons(reasons), scan.ratio, scan.separated)
 
 
 def regress_each(scan: Scan, levels: np.ndarray, counts: np.ndarray) -> dict[str, np.ndarray]:
@@ -54,7 +55,7 @@ def regress_each(scan: Scan, levels: np.ndarray, counts: np.ndarray) -> dict[str
     frequency, n_called = allele_frequency(counts), counts[:, :3].sum(axis=1, dtype=int)
     estimates = scan.estimate(levels, frequency)
     z = estimates.beta / estimates.error
-    tail, in_doubt = np.full(len(z), np.nan), doubtful(z, counts, scan.residual)
+    tail, in_doubt = np.full(len(z), np.nan), doubtful(z, counts, scan.shape)
     tail[in_doubt] = tail_log_p(scan, levels[in_doubt], frequency[in_doubt])
     return {
         "frequency": frequency,

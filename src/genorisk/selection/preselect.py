@@ -1,6 +1,6 @@
 """QC and the marginal scan of every training set, in one pass over the genotypes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,18 +8,19 @@ import numpy as np
 
 from genorisk.cohort import Cohort
 from genorisk.cohort.variant_qc import VariantFilter, count_reasons
-from genorisk.genotypes import ABSENT, DOSE, Block, PersonWeights
+from genorisk.genotypes import ABSENT, DOSE, Block, Genotypes, PersonWeights
 from genorisk.options.cohort import Quality
 from genorisk.runtime import parallel
 from genorisk.selection import statistics
 from genorisk.selection.null_model import NullModel
+from genorisk.selection.tail_ranking import TailCorrection
 
 _SAFETY = 1.05
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """One set's leading variants, strongest first, with their exact statistics."""
+    """One set's leading variants, strongest first, with their exact statistics before any correction of the tail."""
 
     rows: np.ndarray
     statistic: np.ndarray
@@ -41,10 +42,12 @@ def preselect(
     components: np.ndarray,
     size: int,
     options: Quality,
+    plain: bool = False,
 ) -> Screen:
     """The top `size` variants of each null model's members, as if no one else existed.
 
     For a status on hard calls without covariates the statistic is the trend test, and otherwise the score test.
+    Unless the ranking is to be `plain`, rare variants whose statistic overstates the evidence are moved down.
     """
     rows = np.flatnonzero(cohort.eligible)
     qc = VariantFilter(cohort, people, np.array([null.members for null in nulls]), components, options)
@@ -58,10 +61,13 @@ def preselect(
     statistic, reasons = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
 
     def rank(s: int) -> Ranking:
-        if adjusted:
-            return _rank_exactly(cohort, people, rows, statistic[s], nulls[s], size)
-        leaders = _leaders(statistic[s], size)
-        return Ranking(rows[leaders], statistic[s, leaders].astype(float))
+        correction = TailCorrection(nulls[s], people, cohort.genotypes.n_people)
+
+        def test(block: Block, approximate: np.ndarray) -> np.ndarray:
+            exact = score_test(block.levels(people), nulls[s]) if adjusted else approximate
+            return np.c_[exact, exact if plain else correction.apply(block, exact)]
+
+        return _rank_exactly(cohort.genotypes, rows, statistic[s], test, size)
 
     passed = np.zeros((len(nulls), cohort.genotypes.n_variants), bool)
     passed[:, cohort.eligible] = statistic >= 0
@@ -115,23 +121,34 @@ def _leaders(statistic: np.ndarray, size: int) -> np.ndarray:
 
 
 def _rank_exactly(
-    cohort: Cohort, people: np.ndarray, rows: np.ndarray, approximate: np.ndarray, null: NullModel, size: int
+    genotypes: Genotypes,
+    rows: np.ndarray,
+    approximate: np.ndarray,
+    test: Callable[[Block, np.ndarray], np.ndarray],
+    size: int,
 ) -> Ranking:
-    """Test the approximation's leaders exactly, until no one below them could catch up."""
-    exact = np.full(len(rows), statistics.FAILED, np.float32)
+    """Test the approximation's leaders exactly, until no one below them could catch up.
+
+    `test(block, its approximate statistics)` gives (variants, 2): the exact statistic, and the one to rank by.
+    """
+    exact, corrected = np.full((2, len(rows)), statistics.FAILED, np.float32)
+
+    def test_at(places: np.ndarray) -> np.ndarray:
+        parts = genotypes.map_blocks(
+            lambda block, span: test(block, approximate[places[span]]), rows[places], None, 256
+        )
+        return np.concatenate([np.empty((0, 2)), *parts])
+
     margin = size + size // 2 + 200
     while True:
         leaders = _leaders(approximate, margin)
         new = np.sort(leaders[exact[leaders] < 0])
-        parts = cohort.genotypes.map_blocks(
-            lambda block, _: score_test(block.levels(people), null), rows[new], None, 256
-        )
-        exact[new] = np.concatenate([np.empty(0), *parts])
-        best = _leaders(exact, size)
+        exact[new], corrected[new] = test_at(new).T
+        best = _leaders(corrected, size)
         if len(leaders) < margin:
             break
         worst_shortfall = (exact[leaders] / np.maximum(approximate[leaders], 1e-6)).max()
-        if approximate[leaders[-1]] * max(worst_shortfall, 1) * _SAFETY <= exact[best[-1]]:
+        if approximate[leaders[-1]] * max(worst_shortfall, 1) * _SAFETY <= corrected[best[-1]]:
             break
         margin += margin // 2
     return Ranking(rows[best], exact[best].astype(float))

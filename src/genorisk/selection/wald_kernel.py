@@ -23,7 +23,7 @@ def _allowance_for_skew(x: np.ndarray, weighted: np.ndarray, fitted: np.ndarray,
     for i in range(len(x)):
         second += x[i] * weighted[i]
         third += x[i] * x[i] * weighted[i] * (np.float32(1) - np.float32(2) * fitted[i])
-    growth = max(change * third / second, -0.8)
+    growth = max(float(change * third / second), -0.8)
     return np.log1p(growth) / growth if abs(growth) > 1e-6 else 1.0
 
 
@@ -102,7 +102,7 @@ def fit_each(
             if not iteration:
                 if abs(change[k]) > 0.4 and events_at_one_end(levels[v], status):
                     break
-                damping = min(_allowance_for_skew(x, weighted, null_fitted, change[k]), 2 / abs(change[k]))
+                damping = min(_allowance_for_skew(x, weighted, null_fitted, change[k]), 2 / float(abs(change[k])))
             for c in range(k + 1):
                 weights[c] += change[c] * damping
             doubt = (1 - pivot / curvature) * (1 - share_called + abs(weights[k]))

@@ -162,7 +162,7 @@ def leakage_study(null: Fit, test: np.ndarray, options: CompareOptions) -> dict[
     design, components = sets.design.matrix[everyone], sets.ancestry.components[everyone]
     outcome, _ = cohort.outcome.take(everyone).for_learning(design)
     on_all = NullModel.of(design, outcome, np.ones(len(everyone), bool))
-    screen = preselect(cohort, everyone, [on_all], components, recipe.scan_size, sets.quality)
+    screen = preselect(cohort, everyone, [on_all], components, recipe.scan_size, sets.quality, sets.ranks_plainly)
     ways = {
         IN_FOLDS: sets,
         ON_TRAINING: sets.ranked(sets.screen.rankings[-1:] * len(sets.nulls)),

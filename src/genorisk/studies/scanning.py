@@ -35,23 +35,28 @@ def scan_cohort(cleaned: Cleaned, options: QcOptions) -> ScanStudy:
     reason = "a close relative of someone who was kept, since the tests assume independence"
     cohort = cohort.without(_surplus_relatives(cleaned), reason)
     people = np.flatnonzero(cohort.included)
-    if cohort.outcome.take(people).fewest < 2:
-        raise InputError("Fewer than 2 cases or 2 controls are left after QC, so there is nothing to compare.")
+    outcome = cohort.outcome.take(people)
+    if outcome.fewest < 2:
+        raise InputError(
+            f"QC leaves {outcome.describe()}, and too few of them differ in {cohort.trait} to compare. "
+            "Check --trait, and who is left out."
+        )
     ancestry = find_ancestry(cohort, people, options.pcs, options.seed)
     design = Design.of(cohort, people, ancestry, options.covariates, options.adjust)
     association = associate(cohort, people, design.matrix[people], ancestry.components[people], options)
     if association.separated:
-        cohort.ledger.note(
-            "Some covariate values occur only in cases or only in controls. A weak ridge keeps their weights finite."
-        )
+        groups = "cases or only in controls" if outcome.kind == "binary" else "people with, or without, the event"
+        cohort.ledger.note(f"Some covariate values occur only in {groups}. A weak ridge keeps their weights finite.")
     table = association.table
     metrics = {
         "trait": cohort.trait,
+        "outcome": outcome.kind,
         "n": len(people),
-        "cases": int(cohort.outcome.cases[people].sum()),
+        **outcome.counts,
         "inflation": association.inflation,
         "genome_wide_significant": int((table["log_p"] > -np.log10(GENOME_WIDE)).sum()),
         "firth": int(table["firth"].sum()),
+        "saddlepoint": int(table["saddlepoint"].sum()),
         "ancestry": find_confounding(cohort, people, ancestry, design, options.pcs).as_json(),
         **cohort_account(cohort, cleaned.kinship, association.dropped),
     }
@@ -72,8 +77,8 @@ def _surplus_relatives(cleaned: Cleaned) -> np.ndarray:
     return surplus
 
 
-def leading_loci(table: pl.DataFrame, most: int = 15, reach: int = 500_000) -> pl.DataFrame:
-    """The strongest variants that have no stronger one nearby, with their odds ratios."""
+def leading_loci(table: pl.DataFrame, ratio: str | None, most: int = 15, reach: int = 500_000) -> pl.DataFrame:
+    """The strongest variants that have no stronger one nearby, with a 95% interval for `ratio`, or else `beta`."""
     remaining = table.top_k(20_000, by="log_p").sort("log_p", descending=True)
     leaders: list[pl.DataFrame] = []
     while len(remaining) and len(leaders) < most:
@@ -85,7 +90,9 @@ def leading_loci(table: pl.DataFrame, most: int = 15, reach: int = 500_000) -> p
         )
         remaining = remaining[1:].filter(~near)
     beta, width = pl.col("beta"), Z95 * pl.col("error")
-    return pl.concat(leaders).with_columns(odds_ratio=beta.exp(), low=(beta - width).exp(), high=(beta + width).exp())
+    if ratio is None:
+        return pl.concat(leaders).with_columns(low=beta - width, high=beta + width)
+    return pl.concat(leaders).with_columns(beta.exp().alias(ratio), low=(beta - width).exp(), high=(beta + width).exp())
 
 
 def quantile_plot(log_p: np.ndarray) -> pl.DataFrame:

@@ -21,17 +21,19 @@ def standard_columns() -> list[pl.Expr]:
     ]
 
 
-def to_gwas_ssf(association: pl.DataFrame) -> pl.DataFrame:
+def to_gwas_ssf(association: pl.DataFrame, ratio: str | None) -> pl.DataFrame:
+    """`ratio` names a column of exp(beta), if there is to be one."""
     chromosome = pl.col("chrom").replace(_CHROMOSOME_NUMBERS)
     return association.select(
         *standard_columns(),
         variant_id=pl.concat_str(chromosome, "pos", "other", "allele", separator="_"),
         rsid=pl.when(pl.col("id").str.contains(r"^rs\d+$")).then("id"),
         n="n",
-        odds_ratio=pl.col("beta").exp(),
+        **({ratio: pl.col("beta").exp()} if ratio else {}),
         neg_log_10_p_value="log_p",
         id="id",
-        test=pl.when("firth").then(pl.lit("firth")).otherwise(pl.lit("logistic")),
+        test="test",
+        p_value_method=pl.when("saddlepoint").then(pl.lit("saddlepoint")).otherwise(pl.lit("wald")),
     )
 
 

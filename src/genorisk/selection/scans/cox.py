@@ -1,6 +1,7 @@
 """The scan of time to an event: Cox regression with delayed entry, and Efron's handling of ties as in R's coxph."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from genorisk.genotypes.levels import deviations
 from genorisk.outcomes import Survival, fit_regression
 from genorisk.selection.scans import cox_kernel, saddlepoint
 from genorisk.selection.scans.cox_kernel import FollowUp
-from genorisk.selection.scans.scan import Estimates, Scan, adjusted, centres_of
+from genorisk.selection.scans.scan import Estimates, Scan, Shape, adjusted, centres_of
 
 _MOST_STEPS = 30
 
@@ -26,6 +27,7 @@ class CoxScan(Scan):
     """
 
     name = "cox"
+    ratio = "hazard_ratio"
 
     follow_up: FollowUp
     linear: np.ndarray
@@ -67,6 +69,12 @@ class CoxScan(Scan):
             expected=expected,
             weighted_basis=solve_triangular(np.linalg.cholesky(gram), with_intercept, lower=True).astype(np.float32),
         )
+
+    @cached_property
+    def shape(self) -> Shape:
+        """Residuals are symmetric where about half have the event, but the likelihood is still a Poisson count's."""
+        own = Shape.of(self.residual)
+        return own._replace(skewness=max(abs(own.skewness), self.expected.mean() ** -0.5))
 
     def estimate(self, levels: np.ndarray, frequency: np.ndarray) -> Estimates:
         fits, centres = np.empty((len(levels), 3)), centres_of(frequency)

@@ -16,6 +16,7 @@ from genorisk.selection.scans.scan import Estimates, Scan, adjusted, centres_of
 @dataclass(frozen=True, eq=False)
 class LogisticScan(Scan):
     name = "logistic"
+    ratio = "odds_ratio"
 
     outcome: Binary
     design: np.ndarray

@@ -2,13 +2,31 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from genorisk.genotypes.levels import MISSING, PER_ALLELE
 
 _MOST_PROJECTIONS = 30
+
+
+class Shape(NamedTuple):
+    """Skewness and excess kurtosis: of one distribution, or of one for each variant."""
+
+    skewness: Any
+    kurtosis: Any
+
+    @classmethod
+    def of(cls, values: np.ndarray, shares: np.ndarray | None = None) -> Self:
+        """Along the last axis. By default the values are equally likely."""
+        weights = 1 / values.shape[-1] if shares is None else shares
+        centred = values - (weights * values).sum(axis=-1, keepdims=True)
+        squares = weights * centred * centred
+        variance = np.maximum(squares.sum(axis=-1), 1e-30)
+        third, fourth = (squares * centred).sum(axis=-1), (squares * centred * centred).sum(axis=-1)
+        return cls(third / variance**1.5, fourth / variance**2 - 3)
 
 
 @dataclass(frozen=True)
@@ -27,16 +45,23 @@ class Scan(ABC):
     `levels` are always (variants, people), and a `log_p` is −log10 of a two-sided p-value.
 
     name: of the regression, as the `test` column of results has it.
+    ratio: the name of exp(beta), where that means something.
     basis: float32 (k, people), the covariates, rotated so that their information matrix is the identity.
     residual: each person's, from that model.
     separated: whether a ridge keeps the covariates' weights finite.
     """
 
     name: ClassVar[str]
+    ratio: ClassVar[str | None] = None
 
     basis: np.ndarray
     residual: np.ndarray
     separated: bool
+
+    @cached_property
+    def shape(self) -> Shape:
+        """Of a person's term in a score."""
+        return Shape.of(self.residual)
 
     @abstractmethod
     def estimate(self, levels: np.ndarray, frequency: np.ndarray) -> Estimates: ...

@@ -7,15 +7,14 @@ keeps a small relative error however far out it is (Dey et al. 2017; conditional
 
 import numpy as np
 
-from genorisk.genotypes import allele_frequency
-from genorisk.selection.scans.scan import Scan
+from genorisk.selection.scans.scan import Scan, Shape
 
 _TAIL_Z = 2.0
 _FARTHEST_Z = 6.0  # Where the normal approximation still holds here, significance is in no doubt further out.
 _VARIANTS_AT_ONCE = 32
 
 
-def doubtful(z: np.ndarray, counts: np.ndarray, residual: np.ndarray, tolerance: float = 0.05) -> np.ndarray:
+def doubtful(z: np.ndarray, counts: np.ndarray, residual: Shape, tolerance: float = 0.05) -> np.ndarray:
     """Which variants' p-values a normal approximation may get wrong, from their genotype `counts` (variants, 4).
 
     The error is judged by Cramér's series, with the skewness and kurtosis that the score has when the residuals are
@@ -23,20 +22,11 @@ def doubtful(z: np.ndarray, counts: np.ndarray, residual: np.ndarray, tolerance:
     The `tolerance` is for the error in the natural logarithm of a p-value.
     """
     n = np.maximum(counts[:, :3].sum(axis=1), 1)
-    copies = np.arange(3) - 2 * allele_frequency(counts)[:, None]
-    variant_skewness, variant_kurtosis = _shape(copies, counts[:, :3] / n[:, None])
-    skewness, kurtosis = _shape(residual - residual.mean(), 1 / len(residual))
+    variant = Shape.of(np.arange(3.0), counts[:, :3] / n[:, None])
     reach = np.minimum(np.abs(z), _FARTHEST_Z)
-    skewness_term = variant_skewness * skewness / np.sqrt(n) * reach**3 / 6
-    kurtosis_term = variant_kurtosis * kurtosis / n * reach**4 / 24
+    skewness_term = variant.skewness * residual.skewness / np.sqrt(n) * reach**3 / 6
+    kurtosis_term = variant.kurtosis * residual.kurtosis / n * reach**4 / 24
     return (reach > _TAIL_Z) & (skewness_term**2 / 2 + np.abs(kurtosis_term) > tolerance)
-
-
-def _shape(centred: np.ndarray, shares: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-    """Skewness and excess kurtosis, along the last axis."""
-    squares = shares * centred * centred
-    variance = np.maximum(squares.sum(axis=-1), 1e-30)
-    return (squares * centred).sum(axis=-1) / variance**1.5, (squares * centred**2).sum(axis=-1) / variance**2 - 3
 
 
 def tail_log_p(scan: Scan, levels: np.ndarray, frequency: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from genorisk.formats.tables.reader import read_table
 from genorisk.inputs.cohort import load_cohort
 from genorisk.options.training import TrainOptions
 
-from support import PLAIN, Plink, independent_calls, read_tsv
+from support import PLAIN, Plink, independent_calls, read_tsv, vcf_records, write_bgen, write_vcf
 
 IDS = ["007", "7", "1e5", "NA", "Zoë", *(f"id{i}" for i in range(25))]
 STATUS = [i % 2 for i in range(30)]
@@ -270,3 +270,21 @@ def test_the_first_accent_may_come_late(tmp_path, encoding):
     table = [["IID", "site"], *([f"id{row}", "Oslo" * 50] for row in range(1500)), ["Zoë", "Köln"]]
     (tmp_path / "late.tsv").write_text(text(table), encoding)
     assert read_table(tmp_path / "late.tsv").cells.row(-1) == ("Zoë", "Köln")
+
+
+@pytest.mark.parametrize("form", ["bed", "vcf", "bgen", "ped"])
+def test_a_person_called_na_is_kept_in_every_format_and_list(data, tmp_path, form):
+    data.fam[:, 1] = ["NA", *(f"id{number}" for number in range(29))]
+    path = data.write(tmp_path / "data").with_suffix(f".{form}")
+    if form == "vcf":
+        write_vcf(path, data.fam[:, 1], vcf_records(data))
+    elif form == "bgen":
+        write_bgen(path, data)
+    elif form == "ped":
+        path.with_suffix(".map").write_text(text(data.bim[:, :4]))
+        path.write_text(text(np.c_[data.fam, np.array(["G G", "A G", "A A"])[data.calls.T]]))
+    (tmp_path / "table.tsv").write_text(text([["IID", "disease"], *data.fam[:, [1, 5]]]))
+    (tmp_path / "keep.txt").write_text("NA\nid0\n")
+    options = TrainOptions.of({"pheno": tmp_path / "table.tsv", "keep": tmp_path / "keep.txt"})
+    cohort = load_cohort([path], options)
+    assert cohort.genotypes.people["iid"].filter(cohort.included).to_list() == ["NA", "id0"]

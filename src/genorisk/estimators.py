@@ -26,6 +26,7 @@ from genorisk.inputs.paths import as_paths
 from genorisk.inputs.risk import risk_request
 from genorisk.jobs.job import running
 from genorisk.options.training import TrainOptions
+from genorisk.runtime.forks import fork_safe
 
 _FEWEST_IN_CLASS = 5
 _FAMILY = "family"
@@ -63,6 +64,11 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """The second of `classes_` is the cases. People of one of the `groups` stay in one fold."""
+        vars(self).update(vars(self._fitted(X, y, groups)))  # In a forked process, that is a copy.
+        return self
+
+    @fork_safe
+    def _fitted(self, X: Any, y: Any, groups: Any) -> Self:
         X, y = validate_data(self, X, y, dtype=[np.float32, np.float64, np.int8], ensure_all_finite="allow-nan")
         check_classification_targets(y)
         self.classes_, status = np.unique(y, return_inverse=True)
@@ -76,7 +82,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):
         self.coef_, self._case_fraction = np.zeros((1, X.shape[1])), status.mean()
         self.model_, self.notes_ = None, []
         if (fewest := int(np.bincount(status).min())) < _FEWEST_IN_CLASS:
-            warnings.warn(f"One class has only {fewest} people, so only the share of cases is learnt.", stacklevel=2)
+            warnings.warn(f"One class has only {fewest} people, so only the share of cases is learnt.", stacklevel=4)
             return self
         given = {"method": self.method, "top": self.top, "folds": min(self.folds, fewest), "seed": self.seed}
         given |= {"covariates": table.columns[1:], "threads": self.threads, "quiet": True}
@@ -93,6 +99,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):
         self.notes_ = [*ledger.notes, *losses, *ledger.cautions]
         return self
 
+    @fork_safe
     def predict_proba(self, X: Any) -> np.ndarray:
         """(people, 2). A missing call takes the training mean."""
         check_is_fitted(self)
@@ -119,7 +126,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):
             warnings.warn(
                 "X has values above 2, which are not copies of an allele, so those columns were scaled down to fit. "
                 "Write NaN for a missing call, and list other predictors in covariates.",
-                stacklevel=3,
+                stacklevel=4,
             )
             copies = np.minimum(copies / self._scale, 2)
         genotypes = from_arrays(copies, variants=range(copies.shape[1]), status=status)

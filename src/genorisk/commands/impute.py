@@ -16,6 +16,7 @@ from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.jobs.job import file_job
 from genorisk.ledger import Ledger
 from genorisk.options.external import ImputeOptions
+from genorisk.runtime.forks import fork_safe
 from genorisk.transfer.imputation.alignment import align
 from genorisk.transfer.imputation.filling import Filled, fill_from_neighbours, fill_from_panel
 
@@ -32,6 +33,7 @@ class ImputeResult:
     ledger: Ledger
     out: Path
 
+    @fork_safe
     def summary(self) -> str:
         r2 = self.variants.filter("imputed")["r2"].to_numpy()
         lines = [*self.ledger.notes, f"Filled {self.n_filled:,} missing calls; {self.n_missing:,} stay missing."]

@@ -26,6 +26,7 @@ class Result(ABC):
     @abstractmethod
     def document(self) -> "Document": ...
 
+    @fork_safe
     def summary(self) -> str:
         """What the command prints."""
         where = [f"Results are in {self.out}"] if self.out else []
@@ -52,6 +53,7 @@ class Result(ABC):
             for name, table in document.data.items():
                 write_table(table, folder / "figures" / f"{name}.tsv")
 
+    @fork_safe
     def __repr__(self) -> str:
         return "\n".join([*self.verdict(), *self._cautions()])
 

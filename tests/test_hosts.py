@@ -142,8 +142,7 @@ def test_kinship_is_saved_when_sex_is_inferred_from_x(monkeypatch, capsys, tmp_p
 
 
 def train_in_worker(prefix, table):
-    result = genorisk.train(prefix, pheno=table, trait="status", **QUICK)
-    return result.summary(), result.model
+    return genorisk.train(prefix, pheno=table, trait="status", **QUICK)
 
 
 @on_linux
@@ -152,5 +151,5 @@ def test_train_works_in_a_forked_worker(cohort):
     table = read_tsv(cohort.pheno)
     expected = train_in_worker(cohort.prefix, table)
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        summary, model = pool.apply_async(train_in_worker, [cohort.prefix, table]).get(timeout=600)
-    assert summary == expected[0] and model.variants.equals(expected[1].variants)
+        result = pool.apply_async(train_in_worker, [cohort.prefix, table]).get(timeout=600)
+    assert result.summary() == expected.summary() and result.model.variants.equals(expected.model.variants)

@@ -97,7 +97,9 @@ def _pickled(value: Any) -> bytes:
 
     class Pickler(cloudpickle.Pickler):
         def reducer_override(self, item: Any) -> Any:
-            """Polars' own pickling joins chunks on its threads."""
+            """Polars' own pickling joins chunks on its threads. Where it can, it should: a worker may pass them on."""
+            if not _polars_is_inherited:
+                return super().reducer_override(item)
             if isinstance(item, pl.DataFrame) and max(item.n_chunks("all"), default=1) > 1:
                 return pl.DataFrame, (item.get_columns(),)
             if isinstance(item, pl.Series) and item.n_chunks() > 1:

@@ -21,7 +21,6 @@ from genorisk.jobs.job import file_job
 from genorisk.ledger import Ledger
 from genorisk.model import RiskModel, RiskRequest, Score
 from genorisk.options.scoring import PredictOptions
-from genorisk.runtime.forks import fork_safe
 from genorisk.transfer.scoring import Scored, apply_score
 from genorisk.transfer.uncertainty import margin, ten_draws
 
@@ -38,7 +37,6 @@ class PredictResult:
     ledger: Ledger
     out: Path | None
 
-    @fork_safe
     def summary(self) -> str:
         lines = [
             *self.ledger.notes,

@@ -95,8 +95,3 @@ def exp32(x: float) -> Scalar:
     t = (power - whole) * f(0.6931471805599453)
     series = f(1) + t * (f(1) + t * (f(1 / 2) + t * (f(1 / 6) + t * (f(1 / 24) + t * (f(1 / 120) + t * f(1 / 720))))))
     return series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
-
-
-@step
-def expit32(x: float) -> Scalar:
-    return np.float32(1) / (np.float32(1) + exp32(-max(np.float32(x), np.float32(-30))))

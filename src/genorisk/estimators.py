@@ -64,7 +64,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """The second of `classes_` is the cases. People of one of the `groups` stay in one fold."""
-        vars(self).update(vars(self._fitted(X, y, groups)))  # In a forked process, that is a copy.
+        self.__dict__.update(vars(self._fitted(X, y, groups)))  # In a forked process, that is a copy.
         return self
 
     @fork_safe

@@ -20,6 +20,8 @@ from genorisk.ledger import Ledger
 from genorisk.options.columns import namings
 from genorisk.options.held import Held
 
+from support import PLAIN, read_tsv
+
 OR, P = math.exp(0.2), 2 * ndtr(-4)
 LOG_P = -math.log10(P)
 VCF = "".join(f"##FORMAT=<ID={key},Number=A>\n" for key in ("ES", "SE", "LP", "AF", "SS")) + (
@@ -317,6 +319,30 @@ def test_a_scores_own_table_reads_back_as_it_is(saved):
     (score,) = read_scores(saved("chr pos ref alt EA weight\n1 9 C CT C 1\n1 20 A G G 2"), Ledger())
     assert score.variants["allele_is_ref"].to_list() == [True, False]
     assert read_scores(Held.of(score.variants), Ledger())[0].variants.equals(score.variants)
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["#pgs_id=PGS7\n#trait_reported=Stroke, <b>any</b>", "# PGS ID = PGS7\n# Reported Trait = Stroke, <b>any</b>"],
+)
+def test_a_catalog_score_keeps_its_id_and_trait(saved, header):
+    (score,) = read_scores(saved(f"{header}\nrsID,effect_allele,effect_weight\nrs1,A,1", between=" "), Ledger())
+    assert (score.name, score.trait) == ("PGS7", "Stroke, <b>any</b>")
+
+
+def test_columns_are_named_in_every_command_and_a_model_keeps_a_score_that_knows_ref(cohort, saved, command, tmp_path):
+    rows = cohort.causal.select(pl.format("{} {} {} {} 0.001", "id", "other", "allele", "effect")).to_series()
+    path = saved("\n".join(["name ref alt w prob", *rows]))
+    words = ["predict", path, cohort.prefix, "--min-coverage", 0, "--out", tmp_path / "s.tsv"]
+    assert command(*words)[0] == 2 and command(*words, "--columns", "id=name,weight=w")[0] == 0
+    assert (
+        np.corrcoef(read_tsv(tmp_path / "s.tsv")["score"], cohort.truth["genetic_value"])[0, 1] > 0.95
+    )  # Some calls are missing.
+    columns = {"id": "name", "weight": "w", "p": "prob"}
+    options = {"scores": path, "candidates": path, "columns": columns, "no_report": True}
+    result = genorisk.train(cohort.prefix, out=tmp_path / "run", **PLAIN | options)
+    assert "The 12 strongest variants" in result.summary()
+    assert len(genorisk.predict(tmp_path / "run", cohort.prefix, min_coverage=0).scores) == len(cohort.truth)
 
 
 def test_every_table_of_a_zip_is_read(tmp_path):

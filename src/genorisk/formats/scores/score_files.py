@@ -18,7 +18,7 @@ from genorisk.formats.gwas.variant_file import (
     repeated_rows,
 )
 from genorisk.formats.tables.archives import tables_in
-from genorisk.formats.tables.roles import Roles
+from genorisk.formats.tables.roles import NOTHING, Roles
 from genorisk.genotypes.alleles import NO_ID
 from genorisk.ledger import Ledger
 from genorisk.model import BY_COPIES, VARIANT_KEY, Score
@@ -57,7 +57,9 @@ def _scores_of(file: VariantFile, ledger: Ledger) -> list[Score]:
     else:
         rows = _checked_weights(rows, stated, file, ledger)
         tables = {name: _score_table(rows, "weight")}
-    scores = [Score(key, table, file.build()) for key, table in tables.items()]
+    build, trait = file.build(), stated.get("trait reported", stated.get("reported trait"))
+    trait = None if trait in NOTHING else trait
+    scores = [Score(name=key, variants=table, build=build, trait=trait) for key, table in tables.items()]
     for score in scores:
         _note_unusable(score, file.path, ledger)
     _describe(file, ledger)

@@ -1,7 +1,9 @@
 """A GWAS's results as those of a panel's variants and alleles."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -32,9 +34,30 @@ class Aligned:
     def rows(self) -> np.ndarray:
         return self.results["row"].to_numpy()
 
+    def only(self, kept: np.ndarray, reason: str) -> Self:
+        """The results whose rows are `kept`. The others are counted under the reason."""
+        results = self.results.filter(kept[self.rows])
+        dropped = Counter(self.dropped) + Counter({reason: len(self.results) - len(results)})
+        return replace(self, results=results, dropped=dict(dropped))
+
+    def require_results(self) -> None:
+        if not len(self.results):
+            raise nothing_left(self.name, self.dropped)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """One study that came in several files."""
+        return cls(
+            name=" + ".join(part.name for part in parts),
+            results=pl.concat([part.results for part in parts]).sort("row"),
+            rows_read=sum(part.rows_read for part in parts),
+            dropped=dict(sum((Counter(part.dropped) for part in parts), Counter())),
+            case_fraction=parts[0].case_fraction,
+        )
+
 
 def align_gwas(gwas: Gwas, variants: pl.DataFrame, unread: Unread | None = None) -> Aligned:
-    """`variants` are all of the panel's, so that the matcher can tell their build and strand."""
+    """`variants` are all of the panel's `identities`, so that the matcher can tell their build and strand."""
     match = match_variants(gwas.variants, variants, unread)
     placement = match.placement
     if not len(placement.source):
@@ -49,7 +72,7 @@ def align_gwas(gwas: Gwas, variants: pl.DataFrame, unread: Unread | None = None)
     unmatched = np.ones(len(gwas.variants), bool)
     unmatched[placement.source] = False
     dropped = Counter(gwas.dropped)
-    for outcome, count in match.outcome.filter(unmatched).value_counts(sort=True).iter_rows():
+    for outcome, count in match.outcome.filter(unmatched).value_counts().sort(match.outcome.name).iter_rows():
         dropped[f"not matched to the LD panel: {outcome}"] += count
     dropped["several results for one variant"] += len(pairs) - len(single)
     # A plain 1 − frequency would hide a column of minor allele frequencies.
@@ -62,6 +85,11 @@ def align_gwas(gwas: Gwas, variants: pl.DataFrame, unread: Unread | None = None)
         row=single["row"], z=pl.when(single["swapped"]).then(-pl.col("z")).otherwise("z"), frequency=frequency
     )
     return Aligned(gwas.name, results, gwas.rows_read, dict(+dropped), gwas.case_fraction)
+
+
+def nothing_left(name: str, dropped: dict[str, int]) -> InputError:
+    reasons = "; ".join(f"{count:,} {reason}" for reason, count in dropped.items())
+    return InputError(f"No result of {name} is left: {reasons}. Check that --ld and any --extract cover its variants.")
 
 
 def _only_minor(frequency: pl.Series) -> bool:

@@ -1,7 +1,7 @@
 """LD as a type: variants in the order of the genome, and their correlations within blocks."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Protocol, Self, TypeVar
 
@@ -10,11 +10,11 @@ import polars as pl
 
 from genorisk.errors import InputError, people_text
 from genorisk.genotypes import Genotypes, allele_frequency, evenly_spaced
-from genorisk.genotypes.alleles import chromosome_order
 from genorisk.ld import kernels
 from genorisk.ld.edges import find_edges
 from genorisk.ld.panel import Panel
 from genorisk.runtime import parallel
+from genorisk.runtime.checkpoints import stage
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -84,7 +84,10 @@ class Ld:
     edges: np.ndarray
     n_people: int
     store: Store
-    held: dict[int, np.ndarray] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def _held(self) -> dict[int, np.ndarray]:
+        return {}
 
     @cached_property
     def regions(self) -> list[np.ndarray]:
@@ -99,7 +102,7 @@ class Ld:
 
     @property
     def n_pairs(self) -> int:
-        return _pairs(self.edges)
+        return count_pairs(self.edges)
 
     def map(
         self, function: Callable[[Blocks, Item], Value], items: dict[int, Item], label: str | None = None
@@ -111,8 +114,8 @@ class Ld:
         tasks = [(self.regions[region], item) for region, item in items.items()]
         if parallel.on_cluster() and self.store.on_disk:
             return parallel.spread(partial(_from_store, function), self.store, tasks, label)
-        room, held = min(_MOST_HELD, parallel.room_for(2)), self.held
-        fitting = np.searchsorted(np.cumsum([2 * _pairs(edges) for edges in self.regions]), room, "right")
+        room, held = min(_MOST_HELD, parallel.room_for(2)), self._held
+        fitting = np.searchsorted(np.cumsum([2 * count_pairs(edges) for edges in self.regions]), room, "right")
 
         def apply(region: int) -> Value:
             edges = self.regions[region]
@@ -131,7 +134,7 @@ class Ld:
         return 1 + squares - (others - squares) / (self.n_people - 2)
 
 
-def _pairs(edges: np.ndarray) -> int:
+def count_pairs(edges: np.ndarray) -> int:
     sizes = np.diff(edges)
     return int((sizes * (sizes - 1) // 2).sum())
 
@@ -168,18 +171,8 @@ def measure_ld(genotypes: Genotypes, people: np.ndarray, rows: np.ndarray, maf: 
             f"{people_text(len(people))}. Give --ld a larger panel, or lower --maf."
         )
     variants = genotypes.variants[rows].with_columns(row=rows, frequency=frequency, variance=variance)
-    variants = _in_genome_order(variants.filter(usable))
+    variants = variants.filter(usable)
     panel = Panel(genotypes.calls, people, variants["row"].to_numpy(), variants["frequency"].to_numpy())
     starts = np.r_[0, variants["chrom"].rle().struct.field("len").cum_sum().to_numpy()].astype(int)
-    edges = find_edges(panel, starts, _PAIR_PRICE / min(len(people), 1000), LARGEST_BLOCK)
+    edges = stage("finding LD blocks", find_edges, panel, starts, _PAIR_PRICE / min(len(people), 1000), LARGEST_BLOCK)
     return Ld(variants, edges, len(people), panel)
-
-
-def _in_genome_order(variants: pl.DataFrame) -> pl.DataFrame:
-    """Variants without a position stay in the file's order."""
-    names = sorted(variants["chrom"].unique(), key=chromosome_order)
-    chromosome = pl.col("chrom").replace_strict(names, range(len(names)))
-    if variants.select((chromosome.cast(pl.Int64) * 2**32 + pl.col("pos")).diff().gt(0).all()).item():
-        return variants
-    unplaced = pl.when(pl.col("pos") == 0).then("row").otherwise(0)
-    return variants.sort(chromosome, "pos", unplaced, "allele", "other", "id")

@@ -13,7 +13,7 @@ _CALLS_AT_ONCE = 1 << 23
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """The `rows` of `calls`, in the order of the genome, with their allele `frequency` among `people`."""
+    """The ascending `rows` of `calls`, with their allele `frequency` among `people`."""
 
     calls: Sources
     people: np.ndarray
@@ -25,11 +25,7 @@ class Panel:
         return self.calls.on_disk
 
     def levels(self, variants: slice) -> np.ndarray:
-        rows = self.rows[variants]
-        if (np.diff(rows) > 0).all():
-            return self.calls.read(rows).levels(self.people)
-        ascending, place = np.unique(rows, return_inverse=True)
-        return self.calls.read(ascending).levels(self.people)[place]
+        return self.calls.read(self.rows[variants]).levels(self.people)
 
     def standardised(self, variants: slice) -> np.ndarray:
         """float32 (variants, people), in rows of length 1."""

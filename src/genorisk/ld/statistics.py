@@ -9,14 +9,14 @@ import polars as pl
 from genorisk.errors import InputError
 from genorisk.genotypes import evenly_spaced
 from genorisk.ld import frequencies, neighbours
-from genorisk.ld.alignment import Aligned
+from genorisk.ld.alignment import Aligned, nothing_left
 from genorisk.ld.matrix import Ld
 from genorisk.ld.sample_sizes import sample_sizes
 
 LOWEST_INFO = 0.6
 SMALLEST_SHARE_OF_N = 0.2
 _OTHER_LD = 0.02  # The mismatch, beyond the 2 / people of a small panel, that shows another ancestry.
-NOT_IN_LD = "excluded, or rare or poorly called in the LD panel"
+NOT_IN_LD = "rare or poorly called in the LD panel"
 POORLY_IMPUTED = f"imputation quality below {LOWEST_INFO}"
 STRAND_UNKNOWN = "A/T or C/G, of which too many are on the other strand"
 OTHER_FREQUENCY = "frequency far from the panel's"
@@ -152,8 +152,7 @@ def check_gwas(aligned: Aligned, ld: Ld, n: float | None = None) -> Statistics:
 
 def _require_some(name: str, verdicts: _Verdicts, dropped: Counter[str]) -> None:
     if not verdicts.kept.any():
-        reasons = "; ".join(f"{count:,} {reason}" for reason, count in (dropped + verdicts.counts()).items())
-        raise InputError(f"No result of {name} is left: {reasons}. Check that --ld covers its variants.")
+        raise nothing_left(name, dropped + verdicts.counts())
 
 
 def _rescaled(stated: np.ndarray, n: float | None) -> np.ndarray:

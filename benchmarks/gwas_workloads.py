@@ -25,7 +25,7 @@ SIGNAL = 0.125
 TRAITS = {"sparse": 0.001, "medium": 0.0125, "polygenic": 0.3, "null": 0.0}  # The share of variants that is causal.
 
 
-def _coalescent(spacing: int, segments: int, apart: int = 0) -> tuple[pl.DataFrame, np.ndarray]:
+def _coalescent(spacing: int, segments: int, apart: int = 0, bottleneck: int = 3_000) -> tuple[pl.DataFrame, np.ndarray]:
     """A bottleneck and recent growth. Every other segment recombines in hotspots, and the rest evenly.
 
     The panel's people left the others `apart` generations ago.
@@ -41,7 +41,7 @@ def _coalescent(spacing: int, segments: int, apart: int = 0) -> tuple[pl.DataFra
         history.add_population_split(apart, derived=["panel"], ancestral="studied")
         groups = ((N_GWAS, "studied"), (N_PANEL, "panel"), (N_TEST, "studied"))
         samples = [msprime.SampleSet(size, name) for size, name in groups]
-    history.add_population_parameters_change(300, initial_size=3_000)
+    history.add_population_parameters_change(300, initial_size=bottleneck)
     history.add_population_parameters_change(2_000, initial_size=10_000)
     history.sort_events()
     for segment in range(segments):
@@ -86,6 +86,7 @@ def _mosaic() -> tuple[pl.DataFrame, np.ndarray]:
 POPULATIONS = {
     "coalescent": lambda: _coalescent(2_400, _SEGMENTS),
     "dense": lambda: _coalescent(400, 2),
+    "outbred": lambda: _coalescent(2_400, 4, bottleneck=15_000),
     "mosaic": _mosaic,
     "distant": lambda: _coalescent(2_400, 4, apart=900),
 }
@@ -210,6 +211,6 @@ class Study:
         spread = np.zeros((len(genome.calls), genome.n_chromosomes))
         spread[genome.typed] = listed.reshape(genome.n_chromosomes, -1).T
         scores = genome.values(spread)[-N_TEST:]
-        if not (np.isfinite(scores).all() and scores.any()):
+        if not (np.isfinite(scores).all() and scores.any() and self.truth.any()):
             return 0.0
         return float((scores * self.truth).sum() ** 2 / (scores**2).sum() / (self.truth**2).sum())

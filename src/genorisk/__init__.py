@@ -11,6 +11,7 @@ from genorisk.version import __version__
 if TYPE_CHECKING:
     from genorisk.commands.compare import compare
     from genorisk.commands.demo import demo
+    from genorisk.commands.derive import derive
     from genorisk.commands.export import export
     from genorisk.commands.impute import impute
     from genorisk.commands.predict import load_model, predict
@@ -29,6 +30,7 @@ __all__ = [
     "__version__",
     "compare",
     "demo",
+    "derive",
     "export",
     "from_arrays",
     "impute",

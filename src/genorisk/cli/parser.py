@@ -9,6 +9,7 @@ from genorisk.errors import InputError
 from genorisk.options.base import Options, Running, flag
 from genorisk.options.cohort import QcOptions
 from genorisk.options.comparison import CompareOptions
+from genorisk.options.derivation import DeriveOptions
 from genorisk.options.export import ExportOptions
 from genorisk.options.external import ImputeOptions, ValidateOptions
 from genorisk.options.scoring import PredictOptions
@@ -31,6 +32,7 @@ COMMANDS = {
     "demo": Command("Simulate a cohort, train and test a model, and write its report.", (), "DIR", Running),
     "train": Command("QC, split, cross-validate, fit, test and report.", ("genotypes",), "DIR", TrainOptions),
     "compare": Command("Several methods and SNP sets on the same folds.", ("genotypes",), "DIR", CompareOptions),
+    "derive": Command("A model from published GWAS results and an LD panel.", ("gwas",), "DIR", DeriveOptions),
     "predict": Command("Score people with a model.", ("model", "genotypes"), "FILE", PredictOptions),
     "validate": Command(
         "Validate a model or a published score on another cohort.", ("model", "genotypes"), "DIR", ValidateOptions
@@ -43,6 +45,7 @@ COMMANDS = {
 }
 _INPUTS = {
     "model": (None, "A model.genorisk, the folder that holds it, or a published score."),
+    "gwas": ("+", "A file of summary statistics; or several: one per chromosome, or studies of one trait."),
     "genotypes": ("+", "A genotype file or PLINK prefix; or several, one per chromosome."),
 }
 

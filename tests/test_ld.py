@@ -49,7 +49,7 @@ def test_a_short_score_recovers_more_than_its_largest_weights(measured):
     weights = np.convolve(np.random.default_rng(1).standard_t(2, len(calls)), np.ones(8), "same")
     short, largest = shortened(weights, ld, 30), weights * (np.abs(weights) >= np.sort(np.abs(weights))[-30])
     recovered = [np.corrcoef(weights @ calls, other @ calls)[0, 1] ** 2 for other in (short, largest)]
-    assert np.count_nonzero(short) == 30 and recovered[0] > max(0.85, recovered[1] + 0.2)
+    assert np.count_nonzero(short) == 30 and recovered[0] > 2 * recovered[1]
     assert score_variance(short, ld) == pytest.approx((short @ calls).var(), rel=0.2)
 
 

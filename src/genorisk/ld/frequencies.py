@@ -10,6 +10,7 @@ FEWEST_VARIANTS = 50
 _MOST_VARIANTS = 10_000
 _FEWEST_PEOPLE, _SIZES = 100, 30
 _SPREADS, _SMALLEST_DIFFERENCE = 5, 0.1
+_AS_CLOSE = 0.001  # A larger group is worth this much more Fst.
 _MEDIAN_CHI_SQUARE = 0.455
 
 
@@ -59,4 +60,4 @@ def closest_people(aligned: Aligned, genotypes: Genotypes, people: np.ndarray) -
     distances = np.array([fst(theirs[judging], frequency_among(people[nearest[:n]], judging), n) for n in sizes])
     if distances.min() > whole / 2:
         return people
-    return people[np.sort(nearest[: sizes[distances <= distances.min() + 0.002].max()])]
+    return people[np.sort(nearest[: sizes[distances <= distances.min() + _AS_CLOSE].max()])]

@@ -33,19 +33,19 @@ def check_neighbours(blocks: Blocks, task: tuple[np.ndarray, np.ndarray, float])
     """The task is the scaled z-scores (NaN for none), their extra noise, and the ridge."""
     z, noise, ridge = task
     result = Checked(z.copy(), np.full_like(z, np.nan), np.zeros(len(z), np.uint8))
-    for block, members in _windows(blocks, z):
+    for block, members in _windows(blocks, z, _WINDOW):
         own = blocks.edges[block] + members
         checked = _check_window(blocks.correlations(block, members), z[own], noise[own], ridge)
         result.z[own], result.expected[own], result.verdict[own] = checked.z, checked.expected, checked.verdict
     return result
 
 
-def _windows(blocks: Blocks, z: np.ndarray) -> list[tuple[int, np.ndarray]]:
+def _windows(blocks: Blocks, z: np.ndarray, size: int) -> list[tuple[int, np.ndarray]]:
     """Each as a block and some neighbours in it that have a z-score."""
     windows = []
     for block in range(len(blocks)):
         if len(present := np.flatnonzero(np.isfinite(z[blocks.span(block)]))):
-            windows += [(block, members) for members in np.array_split(present, -(-len(present) // _WINDOW))]
+            windows += [(block, members) for members in np.array_split(present, -(-len(present) // size))]
     return windows
 
 
@@ -74,15 +74,15 @@ def _check_window(correlation: np.ndarray, z: np.ndarray, noise: np.ndarray, rid
         precision -= np.outer(precision[worst], precision[worst] * variance[worst])
 
 
-def mismatch_likelihood(blocks: Blocks, task: tuple[np.ndarray, np.ndarray, float, int]) -> np.ndarray:
-    """The log-likelihood of each of `MISMATCHES`, from so many windows of the task of `check_neighbours`.
+def mismatch_likelihood(n_people: int, count: int, blocks: Blocks, task: tuple[np.ndarray, np.ndarray, float]) -> np.ndarray:
+    """The log-likelihood of each of `MISMATCHES`, from `count` windows of the task of `check_neighbours`.
 
     The mismatch is the share of the z-scores' variance that does not follow the panel's LD. Along an eigenvector of R
     their variance is λ from sampling, a multiple of λ² from true effects, and the mismatch. Single wrong results
     are left out first.
     """
-    z, noise, ridge, count = task
-    windows, likelihood = _windows(blocks, z), np.zeros(len(MISMATCHES))
+    z, noise, ridge = task
+    windows, likelihood = _windows(blocks, z, min(_WINDOW, n_people // 2)), np.zeros(len(MISMATCHES))
     for block, members in (windows[i] for i in evenly_spaced(np.arange(len(windows)), count)):
         own = blocks.edges[block] + members
         kept = _check_window(blocks.correlations(block, members), z[own], noise[own], ridge).verdict == AGREES
@@ -90,7 +90,17 @@ def mismatch_likelihood(blocks: Blocks, task: tuple[np.ndarray, np.ndarray, floa
         correlation, scores = blocks.correlations(block, members[kept]) * np.outer(share, share), z[own[kept]] * share
         np.fill_diagonal(correlation, 1)
         values, vectors = np.linalg.eigh(correlation)
-        values, size = np.maximum(values, 1e-3), max(1.0, float(np.mean(scores**2)))
+        values, size = _out_of_sample(np.maximum(values, 1e-3), n_people), max(1.0, float(np.mean(scores**2)))
         variance = values + (size - 1) * values**2 / np.mean(values**2) + size * MISMATCHES[:, None]
         likelihood -= (np.log(variance) + (scores @ vectors) ** 2 / variance).sum(axis=1) / 2
     return likelihood
+
+
+def _out_of_sample(values: np.ndarray, n_people: int) -> np.ndarray:
+    """The variance that new people would show along a panel's eigenvectors (Ledoit and Péché, 2011).
+
+    Chance spreads a small panel's eigenvalues, which would otherwise pass for a mismatch.
+    """
+    points = values * (1 - 1j * len(values) ** (-1 / 3))
+    transform = (points[:, None] / (points[:, None] - values)).sum(axis=1)
+    return values / np.abs(1 - (len(values) - transform) / n_people) ** 2

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,11 +12,11 @@ from genorisk.genotypes import evenly_spaced
 from genorisk.ld import frequencies, neighbours
 from genorisk.ld.alignment import Aligned, nothing_left
 from genorisk.ld.matrix import Ld
-from genorisk.ld.sample_sizes import sample_sizes
+from genorisk.ld.sample_sizes import STATED, sample_sizes
 
 LOWEST_INFO = 0.6
 SMALLEST_SHARE_OF_N = 0.2
-_OTHER_LD = 0.02  # The mismatch, beyond the 2 / people of a small panel, that shows another ancestry.
+_OTHER_LD = 0.02  # The mismatch that shows another ancestry.
 NOT_IN_LD = "rare or poorly called in the LD panel"
 POORLY_IMPUTED = f"imputation quality below {LOWEST_INFO}"
 STRAND_UNKNOWN = "A/T or C/G, of which too many are on the other strand"
@@ -115,7 +116,8 @@ def check_gwas(aligned: Aligned, ld: Ld, n: float | None = None) -> Statistics:
 
     scaled_n = _block_sizes(np.where(verdicts.kept, people, np.nan), ld.edges)
     # A large effect lowers its own standard error, and z / √(N + z²) is the correlation that it stands for.
-    scaled_z = (z * np.sqrt(scaled_n / (people + z**2))).astype(np.float32)
+    # An inferred N is right only up to a factor, and would distort that.
+    scaled_z = (z * np.sqrt(scaled_n / (people + z**2 if sizes.source == STATED else people))).astype(np.float32)
     noise = np.maximum(scaled_n / people - 1, 0).astype(np.float32)
     mismatch, ridge, checked = _check_ld(ld, np.where(verdicts.kept, scaled_z, np.nan), noise)
     if _strand_is_mixed(checked.verdict == neighbours.WRONG_SIGN, palindromic, verdicts.kept):
@@ -146,7 +148,7 @@ def check_gwas(aligned: Aligned, ld: Ld, n: float | None = None) -> Statistics:
         fst=distance,
         mismatch=mismatch,
         ridge=ridge,
-        other_ancestry=(distance or 0) > frequencies.OTHER_ANCESTRY or mismatch > _OTHER_LD + 2 / ld.n_people,
+        other_ancestry=(distance or 0) > frequencies.OTHER_ANCESTRY or mismatch > _OTHER_LD,
     )
 
 
@@ -205,8 +207,8 @@ def _check_ld(ld: Ld, z: np.ndarray, noise: np.ndarray) -> tuple[float, float, n
     spans = ld.spans
     covered = np.flatnonzero([np.isfinite(z[span]).any() for span in spans])
     ridge, each = _RIDGE / np.sqrt(ld.n_people), -(-_MISMATCH_WINDOWS // len(covered))
-    sample = {int(r): (z[spans[r]], noise[spans[r]], ridge, each) for r in evenly_spaced(covered, _MISMATCH_WINDOWS)}
-    likelihood = np.sum(list(ld.map(neighbours.mismatch_likelihood, sample)), axis=0)
+    sample = {int(r): (z[spans[r]], noise[spans[r]], ridge) for r in evenly_spaced(covered, _MISMATCH_WINDOWS)}
+    likelihood = np.sum(list(ld.map(partial(neighbours.mismatch_likelihood, ld.n_people, each), sample)), axis=0)
     mismatch = float(neighbours.MISMATCHES[np.argmax(likelihood > likelihood.max() - 2)])  # Its lower 95% limit.
     ridge = min(ridge + _RIDGE_FOR_MISMATCH * mismatch, 0.6)
     tasks = {region: (z[span], noise[span], ridge) for region, span in enumerate(spans)}

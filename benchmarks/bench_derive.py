@@ -49,7 +49,9 @@ def _accuracy(study: Study, weights: Path) -> float:
 
 
 def _derive(study: Study, *words: object, repeats: int = 3) -> tuple[Timing, float]:
-    timing = genorisk("derive", study.path, "--ld", study.genome.panel(PANEL), *words, "--out", "derived", repeats=repeats)
+    timing = genorisk(
+        "derive", study.path, "--ld", study.genome.panel(PANEL), *words, "--out", "derived", repeats=repeats
+    )
     return timing, study.accuracy(library.load_model(WORK / "derived").variants.select("id", "allele", "weight"))
 
 
@@ -59,7 +61,13 @@ def bench_derive() -> None:
     ours, accuracy = _derive(study)
     job = f"`derive`, {len(study.genome.variants):,} variants"
     theirs, weights, shrink = _ldpred2(study)
-    compare(job, "`ldpred2.R`", theirs, ours, f"r² {_accuracy(study, weights):.3f} at shrinkage {shrink}; ours {accuracy:.3f}")
+    compare(
+        job,
+        "`ldpred2.R`",
+        theirs,
+        ours,
+        f"r² {_accuracy(study, weights):.3f} at shrinkage {shrink}; ours {accuracy:.3f}",
+    )
     if shutil.which("viprs_fit"):
         theirs, weights = _viprs(study)
         compare(job, "`viprs.sh`", theirs, ours, f"r² {_accuracy(study, weights):.3f}; ours {accuracy:.3f}")
@@ -83,9 +91,13 @@ def bench_derive_imputed() -> None:
 def bench_derive_height() -> None:
     """A real GWAS and its panel, given as $GENORISK_GWAS and $GENORISK_MOSAIC."""
     if "GENORISK_GWAS" in os.environ:
-        ours = genorisk("derive", os.environ["GENORISK_GWAS"], "--ld", os.environ["GENORISK_MOSAIC"], "--out", "derived")
+        ours = genorisk(
+            "derive", os.environ["GENORISK_GWAS"], "--ld", os.environ["GENORISK_MOSAIC"], "--out", "derived"
+        )
         gwas = json.loads((WORK / "derived/metrics.json").read_text())["gwas"][0]
-        row(f"`derive`, {gwas['name']}", "", "", f"{ours.seconds:.3g} s", "", f"Heritability {gwas['heritability']:.4f}")
+        row(
+            f"`derive`, {gwas['name']}", "", "", f"{ours.seconds:.3g} s", "", f"Heritability {gwas['heritability']:.4f}"
+        )
 
 
 def _in_process(study: Study) -> tuple[float, float]:

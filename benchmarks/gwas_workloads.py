@@ -25,7 +25,9 @@ SIGNAL = 0.125
 TRAITS = {"sparse": 0.001, "medium": 0.0125, "polygenic": 0.3, "null": 0.0}  # The share of variants that is causal.
 
 
-def _coalescent(spacing: int, segments: int, apart: int = 0, bottleneck: int = 3_000) -> tuple[pl.DataFrame, np.ndarray]:
+def _coalescent(
+    spacing: int, segments: int, apart: int = 0, bottleneck: int = 3_000
+) -> tuple[pl.DataFrame, np.ndarray]:
     """A bottleneck and recent growth. Every other segment recombines in hotspots, and the rest evenly.
 
     The panel's people left the others `apart` generations ago.

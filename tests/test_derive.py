@@ -143,7 +143,9 @@ def test_z_scores_alone_need_a_sample_size(world, table, derive):
     with pytest.raises(InputError, match="--gwas-n"):
         derive(bare)
     result = derive(bare, gwas_n=N_GWAS)
-    assert world.accuracy(result.model) > 0.9 and summary(result)["heritability"] == pytest.approx(HERITABILITY, rel=0.15)
+    assert world.accuracy(result.model) > 0.9 and summary(result)["heritability"] == pytest.approx(
+        HERITABILITY, rel=0.15
+    )
 
 
 def test_each_kind_of_bad_result_is_dropped_for_its_reason(table, derive):
@@ -176,12 +178,18 @@ def test_palindromic_snps_on_mixed_strands_are_all_dropped(world, table, derive,
     assert world.accuracy(result.model) > 0.98 * world.accuracy(derive(table.filter(~palindromic)).model)
 
 
-def test_another_ancestry_is_recognised_and_a_mixed_panel_is_sorted_out(world, table, clean, derive, tmp_path):
+def test_another_ancestry_is_recognised_and_a_mixed_panel_is_sorted_out(
+    world, table, clean, derive, tmp_path, monkeypatch
+):
     foreign = linked_calls(4, N_PANEL, drift=0.4)
     for results in (table, table.drop(FREQUENCY)):
         result = derive(results, ld=as_plink(foreign).write(tmp_path / "foreign"))
         assert summary(result)["other_ancestry"] and "another ancestry" in result.summary()
-        assert summary(result)["shrinkage"] > 1.5 * summary(clean)["shrinkage"] and world.accuracy(result.model) > 0.6
+        assert summary(result)["shrinkage"] > 1.5 * summary(clean)["shrinkage"]
+    with monkeypatch.context() as patch:
+        patch.setattr(statistics, "_RIDGE_FOR_MISMATCH", 0)
+        patch.setattr(posterior, "_MISMATCH_ERROR", 0)
+        assert world.accuracy(derive(results, ld=tmp_path / "foreign").model) < world.accuracy(result.model)
     result = derive(table, ld=as_plink(np.hstack([foreign, world.panel.calls])).write(tmp_path / "mixed"))
     assert not summary(result)["other_ancestry"] and summary(result)["ld_people"] == pytest.approx(N_PANEL, rel=0.25)
 
@@ -194,7 +202,9 @@ def test_a_block_that_diverges_is_mended(world, clean, monkeypatch):
     mended, block = posterior.fit_gwas(unchecked, fit.ld), (ROWS >= 300) & (ROWS < 450)
     monkeypatch.setattr(posterior, "_HARMLESS", np.inf)
     unmended = posterior.fit_gwas(unchecked, fit.ld)
-    assert 1 <= mended.mended <= 3 and np.sum((mended.weights * block) ** 2) < 0.1 * np.sum((unmended.weights * block) ** 2)
+    assert 1 <= mended.mended <= 3 and np.sum((mended.weights * block) ** 2) < 0.1 * np.sum(
+        (unmended.weights * block) ** 2
+    )
     scores = [(weights * ~block) @ world.calls[:, :500] for weights in (mended.weights, fit.posterior.weights)]
     assert np.corrcoef(scores)[0, 1] > 0.97
 

@@ -28,7 +28,9 @@ def measured(tmp_path_factory):
 
 
 def matrices(ld):
-    each = ld.map(lambda blocks, _: list(map(blocks.correlations, range(len(blocks)))), dict.fromkeys(range(len(ld.regions))))
+    each = ld.map(
+        lambda blocks, _: list(map(blocks.correlations, range(len(blocks)))), dict.fromkeys(range(len(ld.regions)))
+    )
     return [matrix for region in each for matrix in region]
 
 

@@ -74,7 +74,9 @@ def _check_window(correlation: np.ndarray, z: np.ndarray, noise: np.ndarray, rid
         precision -= np.outer(precision[worst], precision[worst] * variance[worst])
 
 
-def mismatch_likelihood(n_people: int, count: int, blocks: Blocks, task: tuple[np.ndarray, np.ndarray, float]) -> np.ndarray:
+def mismatch_likelihood(
+    n_people: int, count: int, blocks: Blocks, task: tuple[np.ndarray, np.ndarray, float]
+) -> np.ndarray:
     """The log-likelihood of each of `MISMATCHES`, from `count` windows of the task of `check_neighbours`.
 
     The mismatch is the share of the z-scores' variance that does not follow the panel's LD. Along an eigenvector of R

@@ -6,6 +6,7 @@ z-score in the block: where the signal is strong, the evidence is trusted that m
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -43,12 +44,16 @@ class Posterior:
 
 @dataclass(frozen=True)
 class _Region:
-    """One region's evidence and the state of its chain. `ridge` and `signal`, which is b'Rb, are by block."""
+    """One region's evidence and the state of its chain.
+
+    doubt: what each block's ridge and the variance of its z-scores are multiplied by.
+    signal: each block's b'Rb.
+    """
 
     number: int
     evidence: Evidence
     draws: np.ndarray
-    ridge: np.ndarray
+    doubt: np.ndarray
     signal: np.ndarray
 
 
@@ -59,6 +64,7 @@ class _Visit:
     region: _Region
     prior: MixturePrior
     sweeps: int
+    ridge: float
     panel_error: float
     seed: int
     turn: int
@@ -76,7 +82,7 @@ def fit_gwas(statistics: Statistics, ld: Ld, seed: int = 1, odds: np.ndarray | N
             number,
             Evidence(*(column[None, span] for column in columns)),
             draws=np.zeros((1, span.stop - span.start), np.float32),
-            ridge=np.full(len(edges) - 1, statistics.ridge),
+            doubt=np.ones(len(edges) - 1),
             signal=np.maximum.reduceat(z[span] ** 2, edges[:-1] - span.start).astype(float),
         )
         for number, (span, edges) in enumerate(zip(ld.spans, ld.regions, strict=True))
@@ -90,7 +96,8 @@ def fit_gwas(statistics: Statistics, ld: Ld, seed: int = 1, odds: np.ndarray | N
     heritability = explained = 0.0
     for turn in parallel.track(range(learning + averaging), "Fitting"):
         sweeps = _LEARNING_SWEEPS if turn < learning else _AVERAGING_SWEEPS
-        visits = {r: _Visit(region, prior, sweeps, panel_error, seed, turn) for r, region in regions.items()}
+        visit = partial(_Visit, prior=prior, sweeps=sweeps, ridge=statistics.ridge, panel_error=panel_error, seed=seed)
+        visits = {number: visit(region, turn=turn) for number, region in regions.items()}
         scores = []
         for region, result in ld.map(_visit, visits):
             regions[region.number], edges = region, ld.regions[region.number]
@@ -104,7 +111,7 @@ def fit_gwas(statistics: Statistics, ld: Ld, seed: int = 1, odds: np.ndarray | N
                 explained += float(result.shift[:, 0] @ (1 / block_n)) / averaging
         prior = prior.updated(np.concatenate(scores), np.array([n_usable]), gain=min(1, _LEARNING / (turn + 1)))
     weights = means / np.sqrt(np.maximum(people, 1) * variance)
-    mended = sum(int((region.ridge > statistics.ridge).sum()) for region in regions.values())
+    mended = sum(int((region.doubt > 1).sum()) for region in regions.values())
     return Posterior(weights, inclusion.clip(0, 1), heritability, explained, prior, mended)
 
 
@@ -118,19 +125,19 @@ def _first_prior(z: np.ndarray, ld_scores: np.ndarray) -> MixturePrior:
 
 
 def _visit(blocks: Blocks, visit: _Visit) -> tuple[_Region, Sample]:
-    """Sample a region; again, with twice the ridge, where a block diverges.
+    """Sample a region; again, with twice the doubt, where a block diverges.
 
     That ends: effects b explain at least ridge · b'b, so no block with a ridge of 1 / _MOST_CANCELLING can fail.
     """
     region, sizes = visit.region, np.diff(blocks.edges)
     random = parallel.random_stream(visit.seed, "gwas", visit.turn, region.number)
-    noise = 1 + visit.panel_error * region.signal
-    trust = np.repeat(noise**-0.5, sizes).astype(np.float32)
-    evidence = replace(region.evidence, z=region.evidence.z * trust, power=region.evidence.power * trust**2)
-    draws, ridge = region.draws * trust, region.ridge
+    draws, doubt = region.draws, region.doubt
     while True:
+        noise, ridge = doubt * (1 + visit.panel_error * region.signal), np.minimum(doubt * visit.ridge, 1)
+        trust = np.repeat(noise**-0.5, sizes).astype(np.float32)
+        evidence = replace(region.evidence, z=region.evidence.z * trust, power=region.evidence.power * trust**2)
         result = sample(
-            blocks, evidence, visit.prior, draws, random, burn_in=_BURN_IN, sweeps=visit.sweeps, ridge=ridge
+            blocks, evidence, visit.prior, draws * trust, random, burn_in=_BURN_IN, sweeps=visit.sweeps, ridge=ridge
         )
         squares = np.add.reduceat(result.means[0] ** 2, blocks.edges[:-1], dtype=float)
         diverged = ~(squares <= _MOST_CANCELLING * result.shift[:, 0] + _HARMLESS)
@@ -138,7 +145,7 @@ def _visit(blocks: Blocks, visit: _Visit) -> tuple[_Region, Sample]:
             break
         if ridge[diverged].max() == 1:
             raise FloatingPointError("The effects of independent variants diverged.")
-        draws, ridge = draws * np.repeat(~diverged, sizes), np.where(diverged, np.minimum(2 * ridge, 1), ridge)
+        draws, doubt = draws * np.repeat(~diverged, sizes), np.where(diverged, 2 * doubt, doubt)
     spread, shift = result.spread * noise[:, None], result.shift * noise[:, None]
-    region = replace(region, draws=result.draws / trust, ridge=ridge, signal=np.maximum(spread[:, 0], 0))
+    region = replace(region, draws=result.draws / trust, doubt=doubt, signal=np.maximum(spread[:, 0], 0))
     return region, replace(result, means=result.means / trust, spread=spread, shift=shift)

@@ -16,7 +16,7 @@ from genorisk.ld.sample_sizes import STATED, sample_sizes
 
 LOWEST_INFO = 0.6
 SMALLEST_SHARE_OF_N = 0.2
-_OTHER_LD = 0.02  # The mismatch that shows another ancestry.
+_OTHER_LD = 0.015  # The mismatch that shows another ancestry.
 NOT_IN_LD = "rare or poorly called in the LD panel"
 POORLY_IMPUTED = f"imputation quality below {LOWEST_INFO}"
 STRAND_UNKNOWN = "A/T or C/G, of which too many are on the other strand"

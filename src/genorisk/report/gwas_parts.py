@@ -70,7 +70,9 @@ def _visible(table: pl.DataFrame, x: str, y: str) -> pl.DataFrame:
     """Only one of any points that would cover each other."""
     points = table.select(x, y, "usable").drop_nulls()
     span = [(pl.col(name).max() - pl.col(name).min()).clip(1e-9) for name in (x, y)]
-    column, row = (((pl.col(n) - pl.col(n).min()) / s * _CELLS).cast(pl.Int32) for n, s in zip((x, y), span, strict=True))
+    column, row = (
+        ((pl.col(n) - pl.col(n).min()) / s * _CELLS).cast(pl.Int32) for n, s in zip((x, y), span, strict=True)
+    )
     return points.filter(((column * (_CELLS + 1) + row) * 2 + pl.col("usable")).is_first_distinct())
 
 

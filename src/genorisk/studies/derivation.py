@@ -62,7 +62,9 @@ class Derivation:
         }
 
 
-def derive_model(studies: Sequence[Aligned], reference: Reference, options: DeriveOptions, ledger: Ledger) -> Derivation:
+def derive_model(
+    studies: Sequence[Aligned], reference: Reference, options: DeriveOptions, ledger: Ledger
+) -> Derivation:
     """Measure LD, check and fit each GWAS, blend them, shorten the score, and place the panel's people on it."""
     # LD that is saved must serve other GWAS too.
     rows = reference.wanted_rows if options.save_ld else np.unique(np.concatenate([study.rows for study in studies]))
@@ -110,7 +112,9 @@ def _on(ld: Ld, fit: GwasFit) -> np.ndarray:
     if fit.ld is ld:
         return fit.posterior.weights
     weights = fit.ld.variants.select("row", weight=fit.posterior.weights)
-    return ld.variants.select("row").join(weights, "row", "left", maintain_order="left")["weight"].fill_null(0).to_numpy()
+    return (
+        ld.variants.select("row").join(weights, "row", "left", maintain_order="left")["weight"].fill_null(0).to_numpy()
+    )
 
 
 def _blend(fits: Sequence[GwasFit]) -> list[float]:
@@ -147,7 +151,9 @@ def _anchors(ld: Ld) -> pl.DataFrame:
     return spread.filter(reveals_strand())
 
 
-def _distribution(variants: pl.DataFrame, weights: np.ndarray, ld: Ld, reference: Reference, people: np.ndarray) -> Binned:
+def _distribution(
+    variants: pl.DataFrame, weights: np.ndarray, ld: Ld, reference: Reference, people: np.ndarray
+) -> Binned:
     """Of the scores of the panel's people. Saved LD has no people, and gives a normal of their variance."""
     if reference.genotypes is None:
         normal = NormalDist(0, np.sqrt(score_variance(weights, ld)))

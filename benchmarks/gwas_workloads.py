@@ -18,10 +18,9 @@ from harness import WORK
 
 N_GWAS, N_PANEL, N_TEST, N_COHORTS = 20_000, 5_000, 3_000, 5
 N_PEOPLE = N_GWAS + N_PANEL + N_TEST
-_SEGMENT, _SEGMENTS = 6_000_000, 8
 _TYPED = 0.8  # Causal variants are drawn from all, typed or not.
 # N·h²/M, which sets the difficulty: that of 40,000 people, a heritability of 0.5 and 160,000 variants.
-SIGNAL = 0.125
+SIGNAL, _MOST_HERITABLE = 0.125, 0.5
 TRAITS = {"sparse": 0.001, "medium": 0.0125, "polygenic": 0.3, "null": 0.0}  # The share of variants that is causal.
 
 
@@ -43,11 +42,11 @@ def _coalescent(
         history.add_population_split(apart, derived=["panel"], ancestral="studied")
         groups = ((N_GWAS, "studied"), (N_PANEL, "panel"), (N_TEST, "studied"))
         samples = [msprime.SampleSet(size, name) for size, name in groups]
-    history.add_population_parameters_change(300, initial_size=bottleneck)
+    history.add_population_parameters_change(300, initial_size=3_000)
     history.add_population_parameters_change(2_000, initial_size=10_000)
     history.sort_events()
     for segment in range(segments):
-        edges = np.arange(0, _SEGMENT + 1, 10_000)
+        edges = np.arange(0, length + 1, 10_000)
         rates = random.gamma(0.15 if segment % 2 else 50, size=len(edges) - 1)
         rate_map = msprime.RateMap(position=edges, rate=1.2e-8 * rates / rates.mean())
         trees = msprime.sim_ancestry(
@@ -60,13 +59,13 @@ def _coalescent(
             for site in tree.sites()
             if len(site.mutations) == 1 and 0.02 < tree.num_samples(site.mutations[0].node) / N_PEOPLE / 2 < 0.98
         ]
-        chosen = random.permutation(common)[: int(_SEGMENT / spacing / _TYPED)]
+        chosen = random.permutation(common)[: int(length / spacing / _TYPED)]
         trees = trees.delete_sites(np.setdiff1d(np.arange(trees.num_sites), chosen))
         calls = np.array([(v.genotypes[::2] + v.genotypes[1::2]).astype(np.uint8) for v in trees.variants(copy=False)])
         packed.append(HardCalls.from_calls(calls).packed)
         position = trees.sites_position
-        centimorgans = 100 * rate_map.get_cumulative_mass(position) + segment * 1.2e-6 * _SEGMENT
-        tables.append(pl.DataFrame({"pos": position.astype(int) + segment * _SEGMENT + 1, "cm": centimorgans}))
+        centimorgans = 100 * rate_map.get_cumulative_mass(position) + segment * (1.2e-6 * length + 5)
+        tables.append(pl.DataFrame({"pos": position.astype(int) + segment * length + 1, "cm": centimorgans}))
     return pl.concat(tables), np.vstack(packed)
 
 
@@ -86,9 +85,10 @@ def _mosaic() -> tuple[pl.DataFrame, np.ndarray]:
 
 
 POPULATIONS = {
-    "coalescent": lambda: _coalescent(2_400, _SEGMENTS),
+    "coalescent": lambda: _coalescent(2_400, 8),
     "dense": lambda: _coalescent(400, 2),
-    "outbred": lambda: _coalescent(2_400, 4, bottleneck=15_000),
+    # Independent segments within LDpred2's window, where it does not diverge and is at its best.
+    "segments": lambda: _coalescent(2_400, 16, length=2_000_000),
     "mosaic": _mosaic,
     "distant": lambda: _coalescent(2_400, 4, apart=900),
 }
@@ -177,11 +177,18 @@ class Genome:
         beta = product / information
         error = np.sqrt((outcome.var(axis=0) - beta**2 * information / n) / information)
         beta *= np.where(messy & (random.random(n.shape) < 1 / 500), -1, 1)
-        columns = {"beta": beta, "standard_error": error, "effect_allele_frequency": dose / n / 2, "n": n.astype(int)}
+        # The same z-scores, from more people and a trait with more noise, keep a large genome's heritability possible.
+        more = max(1, share * self.n_chromosomes / _MOST_HERITABLE)
+        columns = {
+            "beta": beta / np.sqrt(more),
+            "standard_error": error / np.sqrt(more),
+            "effect_allele_frequency": dose / n / 2,
+            "n": (n * more).astype(int),
+        }
         path = WORK / f"{self.name}-{trait}-{seed}-{signal:g}-{'messy' if messy else 'clean'}.tsv"
         if not path.exists():
             self._write(path, {name: column.T.ravel() for name, column in columns.items()})
-        return Study(self, path, values[-N_TEST:], share * self.n_chromosomes)
+        return Study(self, path, values[-N_TEST:], share * self.n_chromosomes / more)
 
     def _write(self, path: Path, columns: dict[str, np.ndarray]) -> None:
         from scipy.special import ndtr

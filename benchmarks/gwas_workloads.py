@@ -25,7 +25,7 @@ TRAITS = {"sparse": 0.001, "medium": 0.0125, "polygenic": 0.3, "null": 0.0}  # T
 
 
 def _coalescent(
-    spacing: int, segments: int, apart: int = 0, bottleneck: int = 3_000
+    spacing: int, segments: int, length: int = 6_000_000, apart: int = 0
 ) -> tuple[pl.DataFrame, np.ndarray]:
     """A bottleneck and recent growth. Every other segment recombines in hotspots, and the rest evenly.
 

@@ -4,16 +4,16 @@ A cut loses the LD that crosses it. A larger block keeps more pairs whose correl
 costs more. The cuts minimise the r² lost plus a price for each pair that is kept.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from genorisk.genotypes import evenly_spaced
 from genorisk.genotypes.sources import spans
 from genorisk.ld.panel import Panel
 from genorisk.runtime import parallel
 
-_PEOPLE = 512  # Enough to see the LD that matters.
 _CHANCE = 12  # r² times the number of people, up to which a pair counts as unlinked.
 # Distant pairs are many, so a sample of them will do: every n-th variant stands for pairs this far apart.
 _SCALES = ((1, 0, 48), (4, 48, 384), (16, 384, 3072))
@@ -21,10 +21,25 @@ _TILE, _SPAN = 64, 4096
 _SPACING = 16  # The best cut in each stretch of so many variants is a candidate.
 
 
-def find_edges(panel: Panel, starts: np.ndarray, pair_price: float, largest: int) -> np.ndarray:
+@dataclass(frozen=True)
+class Prices:
+    """What each `pair` within a block and each `cut` count for, in r²; and how many `people` to look at."""
+
+    pair: float
+    cut: float
+    largest: int
+    people: int
+
+
+def chromosome_starts(chromosomes: pl.Series) -> np.ndarray:
+    """The first variant of each, and then the number of variants."""
+    return np.r_[0, chromosomes.rle().struct.field("len").cum_sum().to_numpy()].astype(int)
+
+
+def find_edges(panel: Panel, starts: np.ndarray, prices: Prices) -> np.ndarray:
     """The first variant of each block, and then the number of variants. `starts` is the same for chromosomes."""
-    sample, edges = replace(panel, people=evenly_spaced(panel.people, _PEOPLE)), [0]
-    scales = tuple(scale for scale in _SCALES if scale[1] < largest)
+    sample, edges = replace(panel, people=evenly_spaced(panel.people, prices.people)), [0]
+    scales = tuple(scale for scale in _SCALES if 4 * scale[1] < prices.largest)
     chromosomes = list(zip(starts[:-1].tolist(), starts[1:].tolist(), strict=True))
     tasks = [
         (first + span.start, first + span.stop, last, scales)
@@ -37,7 +52,7 @@ def find_edges(panel: Panel, starts: np.ndarray, pair_price: float, largest: int
         steps[start : start + len(own)] += own
     for first, last in chromosomes:
         crossing = np.r_[0, np.cumsum(steps[first : last - 1])]
-        edges += [first + cut for cut in _cheapest_cuts(crossing, pair_price, largest)]
+        edges += [first + cut for cut in _cheapest_cuts(crossing + prices.cut, prices.pair, prices.largest)]
     return np.array(edges)
 
 

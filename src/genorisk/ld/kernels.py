@@ -4,15 +4,18 @@ Effects are in z-units: with R the block's correlations, the evidence is N(R·ef
 lower triangle, row by row and without the diagonal, in 16 bits. Eight would round it far from positive definite.
 """
 
+from statistics import NormalDist
+
 import numpy as np
 from numpy import float32, uint32
 
 from genorisk.runtime.jit import Scalar, exp32, kernel, step
 
 ONE = 32767  # A correlation of 1.
-_QUIET = 4.0  # Below this squared evidence, most variants are left at zero by one comparison.
+_QUIET = 4.0  # The squared z-score at which each variant's chance of an effect is kept as a bound.
 _REACH = 64  # How many neighbours a large effect may move among.
 _TILE = 32
+_NORMALS = np.array([NormalDist().inv_cdf((rank + 0.5) / 4096) for rank in range(4096)], float32)
 
 
 @kernel
@@ -74,9 +77,14 @@ def _uniform(counter: Scalar) -> Scalar:
 
 @step
 def _draw_effect(counter: int, z: float, shrinkage: float) -> Scalar:
-    """Uses two values of the counter."""
-    radius = np.sqrt(float32(-2) * shrinkage * np.log(_uniform(counter)))
-    return float32(shrinkage * z + radius * np.cos(float32(2 * np.pi) * _uniform(counter + 1)))
+    normal = _NORMALS[np.int32(_uniform(counter) * float32(len(_NORMALS)))]
+    return float32(shrinkage * z + np.sqrt(shrinkage) * normal)
+
+
+@step
+def _below_log(x: float) -> Scalar:
+    """At most 0.06 below log(x), from the bits of a float."""
+    return (float32(float32(x).view(np.int32)) * float32(2.0**-23) - float32(127)) * float32(0.693147)
 
 
 @step
@@ -192,7 +200,7 @@ def sample_blocks(
     for block in range(len(edges) - 1):
         widest = max(widest, edges[block + 1] - edges[block])
     space, offset = np.empty(widest * widest, np.int16), 0
-    vectors, tables = np.empty((6, widest), float32), np.empty((3, normals, widest), float32)
+    vectors, tables = np.empty((9, widest), float32), np.empty((3, normals, widest), float32)
     shrinkage, base, weight = tables[0], tables[1], tables[2]
     large, running, chances = np.empty((widest, 2), np.int64), np.empty(normals, float32), np.empty(_REACH, float32)
     for block in range(len(edges) - 1):
@@ -203,6 +211,7 @@ def sample_blocks(
         offset += size * (size - 1) // 2
         field, squares, total = vectors[0, :size], vectors[1, :size], vectors[2, :size]
         bound, uniforms, whole = vectors[3, :size], vectors[4, :size], vectors[5, :size]
+        seen, any_odds, quiet = vectors[6, :size], vectors[7, :size], vectors[8, :size]
         for chain in range(len(evidence)):
             effects, given, before = draws[chain, start:stop], evidence[chain, start:stop], origin[chain, start:stop]
             mean, chance = moments[0, chain, start:stop], moments[1, chain, start:stop]
@@ -215,12 +224,13 @@ def sample_blocks(
                     noise = float32(1) / (float32(1) + variance * stretched[j])
                     own[j], prior[j] = variance * stretched[j] * noise, own_odds * favoured[j] * np.sqrt(noise)
             for j in range(size):
-                squares[j], whole[j], bound[j] = _QUIET, given[j], 0
+                squares[j], whole[j], bound[j], any_odds[j] = _QUIET, given[j], 0, 1e-30
             _weigh(squares, shrinkage, base, weight, total)
             for k in range(normals):
-                out = weight[k]
+                out, prior = weight[k], base[k]
                 for j in range(size):
                     bound[j] += out[j] / total[j]
+                    any_odds[j] += prior[j]
             for j in range(size):
                 if before[j] != 0:
                     _explain(square, coupling, whole, j, -before[j])
@@ -231,17 +241,21 @@ def sample_blocks(
                     _explain(square, coupling, field, j, effects[j])
 
             for sweep in range(burn_in + sweeps):
+                # Most variants stay at zero. Given its random number, each is sure to below some squared z-score,
+                # by the `bound` or because the chance of an effect is less than any_odds · exp(z² / 2).
                 for j in range(size):
                     uniforms[j] = _uniform(counter + j)
+                    sure = float32(_QUIET) if uniforms[j] >= bound[j] else float32(0)
+                    quiet[j] = max(sure, float32(2) * _below_log(uniforms[j] / any_odds[j]))
                 counter, n_large = counter + size, 0
                 for j in range(size):
                     old = effects[j]
-                    z = field[j] + old
-                    if (old == 0) & (z * z < float32(_QUIET)) & (uniforms[j] >= bound[j]):
+                    z = seen[j] = field[j] + old
+                    if (old == 0) & (z * z < quiet[j]):
                         continue
                     k, new = _choose(j, z, uniforms[j], shrinkage, base, running), float32(0)
                     if k >= 0:
-                        new, counter = _draw_effect(counter, z, shrinkage[k, j]), counter + 2
+                        new, counter = _draw_effect(counter, z, shrinkage[k, j]), counter + 1
                     if k > 0:
                         large[n_large, 0], large[n_large, 1], n_large = j, k, n_large + 1
                     if new != old:
@@ -261,15 +275,14 @@ def sample_blocks(
                         _explain(square, coupling, field, j, -effects[j])
                         effects[j], effects[place] = 0, _draw_effect(counter + 2, field[place], shrinkage[k, place])
                         _explain(square, coupling, field, place, effects[place])
-                    counter += 3
+                    counter += 2
                 counter += 1
                 if sweep < burn_in:
                     continue
 
                 share, explained = float32(1 / sweeps), float32(0)
                 for j in range(size):
-                    uniforms[j] = field[j] + effects[j]
-                    squares[j] = uniforms[j] * uniforms[j]
+                    squares[j] = seen[j] * seen[j]
                     explained += (effects[j] - before[j]) * (given[j] - field[j])
                 own_sums[normals] += share * explained
                 _weigh(squares, shrinkage, base, weight, total)
@@ -278,13 +291,11 @@ def sample_blocks(
                 for k in range(normals):
                     own, out, count = shrinkage[k], weight[k], float32(0)
                     for j in range(size):
-                        out[j] *= total[j]
-                        chance[j] += out[j]
-                        count += out[j]
-                    for j in range(size):
-                        mean[j] += out[j] * own[j] * uniforms[j]
-                    for j in range(size):
-                        slope[j] += float32(0.5) * out[j] * own[j] * (squares[j] * (float32(1) - own[j]) - float32(1))
+                        part = out[j] * total[j]
+                        count += part
+                        chance[j] += part
+                        mean[j] += part * own[j] * seen[j]
+                        slope[j] += float32(0.5) * part * own[j] * (squares[j] * (float32(1) - own[j]) - float32(1))
                     own_sums[k] += count
 
             for j in range(size):

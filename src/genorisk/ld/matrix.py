@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ import polars as pl
 from genorisk.errors import InputError, people_text
 from genorisk.genotypes import Genotypes, allele_frequency, evenly_spaced
 from genorisk.ld import kernels
-from genorisk.ld.edges import find_edges
+from genorisk.ld.edges import Prices, chromosome_starts, find_edges
 from genorisk.ld.panel import Panel
 from genorisk.runtime import parallel
 from genorisk.runtime.checkpoints import stage
@@ -47,10 +47,6 @@ class Blocks:
 
     def triangle(self, block: int) -> np.ndarray:
         return self.triangles[self._offsets[block] : self._offsets[block + 1]]
-
-    def take(self, blocks: np.ndarray) -> Self:
-        edges = np.r_[0, np.cumsum(np.diff(self.edges)[blocks])]
-        return type(self)(np.concatenate([self.triangle(block) for block in blocks]), edges)
 
     def correlations(self, block: int, members: np.ndarray | None = None) -> np.ndarray:
         """The float32 matrix of a block, or of its ascending `members`."""
@@ -99,10 +95,6 @@ class Ld:
     def spans(self) -> list[slice]:
         """The variants of each region."""
         return [slice(edges[0], edges[-1]) for edges in self.regions]
-
-    @property
-    def n_pairs(self) -> int:
-        return count_pairs(self.edges)
 
     def map(
         self, function: Callable[[Blocks, Item], Value], items: dict[int, Item], label: str | None = None
@@ -173,6 +165,6 @@ def measure_ld(genotypes: Genotypes, people: np.ndarray, rows: np.ndarray, maf: 
     variants = genotypes.variants[rows].with_columns(row=rows, frequency=frequency, variance=variance)
     variants = variants.filter(usable)
     panel = Panel(genotypes.calls, people, variants["row"].to_numpy(), variants["frequency"].to_numpy())
-    starts = np.r_[0, variants["chrom"].rle().struct.field("len").cum_sum().to_numpy()].astype(int)
-    edges = stage("finding LD blocks", find_edges, panel, starts, _PAIR_PRICE / min(len(people), 1000), LARGEST_BLOCK)
+    prices = Prices(pair=_PAIR_PRICE / min(len(people), 1000), cut=1.0, largest=LARGEST_BLOCK, people=512)
+    edges = stage("finding LD blocks", find_edges, panel, chromosome_starts(variants["chrom"]), prices)
     return Ld(variants, edges, len(people), panel)

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from gwas_workloads import Genome, Study
 
 import genorisk as library
 
-from gwas_workloads import Genome, Study
 from harness import PEERS, THREADS, WORK, Timing, compare, genorisk, heading, measure, row
 
 PANEL = 500

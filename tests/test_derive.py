@@ -14,7 +14,6 @@ from genorisk.ld import matrix, posterior, statistics
 from genorisk.runtime.checkpoints import stages
 from genorisk.studies import derivation
 
-from support import Plink
 from support_gwas import HERITABILITY, N_GWAS, N_PANEL, N_VARIANTS, TRAIT_SD, World, as_plink, linked_calls
 
 ROWS = np.arange(N_VARIANTS)

@@ -7,7 +7,7 @@ import polars as pl
 
 from genorisk.fitting.calibration import NestedModels
 from genorisk.fitting.fit import Fit
-from genorisk.genotypes import Genotypes, evenly_spaced
+from genorisk.genotypes import evenly_spaced
 from genorisk.genotypes.alleles import reveals_strand
 from genorisk.model import VARIANT_KEY, Binned, RiskModel
 from genorisk.outcomes.predictions import BASELINE, MODEL, Predictions
@@ -49,7 +49,7 @@ def build_model(fit: Fit) -> RiskModel:
     by_ancestry = np.c_[np.ones(len(sets.people)), sets.ancestry.components[sets.people]]
     score = replace(
         fit.whole_score(),
-        anchors=anchors_among(genotypes, np.flatnonzero(sets.screen.passed[-1])),
+        anchors=anchors_among(genotypes.variants, np.flatnonzero(sets.screen.passed[-1])),
         distribution=Binned.of(fit.left_out.whole[sets.outcome.typical]),
         axes=sets.ancestry.axes,
         by_ancestry=tuple(np.linalg.lstsq(by_ancestry, fit.everyone.whole[sets.people])[0].tolist()),
@@ -72,7 +72,7 @@ def build_model(fit: Fit) -> RiskModel:
     )
 
 
-def anchors_among(genotypes: Genotypes, rows: np.ndarray) -> pl.DataFrame:
+def anchors_among(variants: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
     """Evenly spread variants that show a strand; see `Score.anchors`."""
-    spread = genotypes.variants.select(VARIANT_KEY)[evenly_spaced(rows, 2 * _ANCHORS)].filter(reveals_strand())
+    spread = variants.select(VARIANT_KEY)[evenly_spaced(rows, 2 * _ANCHORS)].filter(reveals_strand())
     return spread[evenly_spaced(np.arange(len(spread)), _ANCHORS)]

@@ -5,6 +5,7 @@ from functools import partial
 from genorisk.options.base import Running
 from genorisk.options.cohort import CohortOptions
 from genorisk.options.comparison import CompareOptions
+from genorisk.options.derivation import DeriveOptions
 from genorisk.options.external import ValidateOptions
 from genorisk.options.fitting import ModelOptions
 from genorisk.runtime.parallel import Appetite, Need
@@ -26,6 +27,8 @@ def _need(options: Running, people: int, variants: int, bytes_per_call: float) -
         shared += people * min(variants, 4096) * 0.75 + 0.01 * people**2
     if isinstance(options, ValidateOptions):  # Both cohorts, to look for overlap.
         shared += people * min(variants, 30_000) / 4
+    if isinstance(options, DeriveOptions):  # The GWAS and its match; a region's calls, and the largest block.
+        return Need(shared + 400 * variants, 120e6 + min(people, 20_000) * min(variants, 6000))
     if isinstance(options, ModelOptions):
         return _fitting(options, people, variants, shared, per_thread + people * min(variants, 4096) / 4)
     return Need(shared, per_thread)

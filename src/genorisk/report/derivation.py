@@ -51,8 +51,8 @@ def _methods(study: Derivation) -> str:
         f"{study.options.maf:g}, and dropped for the reasons counted above.",
         f"LD was measured in {first.ld_people:,} people, within {first.ld_blocks:,} blocks whose edges were placed "
         "where least LD crosses them.",
-        "Effects were estimated by Gibbs sampling, under a prior of no effect or one of several normals. Its shares and "
-        "its dependence on allele frequency were learnt from the GWAS, so no tuning cohort was used.",
+        "Effects were estimated by Gibbs sampling, under a prior of no effect or one of several normals. Its shares "
+        "and its dependence on allele frequency were learnt from the GWAS, so no tuning cohort was used.",
         "Correlations were shrunk, and strong signals discounted, by as much as the panel's size and its mismatch "
         "with the GWAS required. The weights are posterior means.",
     ]

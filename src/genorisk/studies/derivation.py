@@ -9,21 +9,19 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError, people_text
-from genorisk.genotypes import evenly_spaced
-from genorisk.genotypes.alleles import reveals_strand
+from genorisk.fitting.predicting import anchors_among
 from genorisk.genotypes.sums import Placement, score_people
 from genorisk.ld.alignment import Aligned
 from genorisk.ld.matrix import Ld
 from genorisk.ld.reference import Reference
 from genorisk.ld.shortening import score_variance, shortened
 from genorisk.ledger import Ledger
-from genorisk.model import VARIANT_KEY, Binned, RiskModel, Score
+from genorisk.model import Binned, RiskModel, Score
 from genorisk.options.derivation import DeriveOptions
 from genorisk.studies.gwas_fit import GwasFit, check_and_fit
 from genorisk.studies.provenance import versions
 from genorisk.transfer.sites import mark_pairwise
 
-_ANCHORS = 1000
 _QUANTILES = 1000
 _DIGITS = 6
 
@@ -74,7 +72,7 @@ def derive_model(
         for study, people, n in zip(studies, groups, options.gwas_n or [None] * len(studies), strict=True)
     ]
     ld, factors = fits[0].ld, _blend(fits)
-    whole = sum(factor * _on(ld, fit) for fit, factor in zip(fits, factors, strict=True)) * fits[0].statistics.trait_sd
+    whole = np.array(factors) @ np.array([_on(ld, fit) for fit in fits]) * fits[0].statistics.trait_sd
     weights, variance_kept = whole, None
     if options.max_variants:
         weights = shortened(whole, ld, options.max_variants)
@@ -85,7 +83,7 @@ def derive_model(
         name="derived",
         variants=_identified(variants, reference).drop("row", "variance"),
         centred=True,
-        anchors=_anchors(ld),
+        anchors=anchors_among(ld.variants, np.arange(len(ld.variants))),
         distribution=_distribution(variants, weights, ld, reference, groups[0]),
     )
     provenance = {
@@ -144,11 +142,6 @@ def _identified(variants: pl.DataFrame, reference: Reference) -> pl.DataFrame:
 
 def variants_to_save(ld: Ld, reference: Reference) -> pl.DataFrame:
     return _identified(ld.variants, reference)
-
-
-def _anchors(ld: Ld) -> pl.DataFrame:
-    spread = ld.variants.select(VARIANT_KEY)[evenly_spaced(np.arange(len(ld.variants)), _ANCHORS)]
-    return spread.filter(reveals_strand())
 
 
 def _distribution(

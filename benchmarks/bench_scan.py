@@ -6,7 +6,7 @@ import polars as pl
 from bench_core import SAME_WORK, plink2
 from harness import COVARIATES, DIABETES, WORK, Timing, Workload, compare, genorisk, measure
 
-FEW_CASES = Workload("few_cases", 0, "--cases 60 --controls 3000 --variants 200000 --covariates 4 --missing 0.005")
+FEW_CASES = Workload("few_cases", 0, "--cases 60 --controls 3000 --variants 400000 --covariates 4 --missing 0.005")
 _COX_SAMPLE = 500
 _COX = """
 library(survival); library(bigsnpr)

@@ -142,6 +142,7 @@ def test_only_needed_variants_are_read_and_ids_still_bridge_builds(folder, model
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
 def test_excerpts_of_an_unindexed_vcf_score_alike_and_hide_no_damage(folder, model, ending, tmp_path, monkeypatch):
     monkeypatch.setattr(vcf_text, "_BYTES_AT_ONCE", 50_000)
+    monkeypatch.setattr(vcf_text, "_EXCERPT_BYTES", 0)
     small = replace(model, variants=fixed_weights(DATA)[::10], anchors=model.anchors[:0], axes=None)
     lines, path = gzip.decompress((folder / "case.vcf.gz").read_bytes()).splitlines(), tmp_path / "a.vcf.gz"
     path.write_bytes(whole := gzip.compress(ending.join([*lines, b""])))
@@ -238,6 +239,7 @@ def test_damaged_files_are_refused(folder, model, tmp_path, name, damage):
         ("X 5 . A G . GP 0.25,0.5,0.25 0.25,0.75 0,0,0", [[1, 1.5, NAN]]),
         ("1 5 . A G . GT:GP 0/1:30,0,40 0/0:0.5,0.5,0 1/1:.", [[1, 0.5, 2]]),
         ("1 5 . A G . GT:HDS 0|0:0.25,0.5 1|1:. 0|1:0,1", [[0.75, 2, 1]]),
+        ("1 5 . A G . DP:GT 3 4 5", [[NAN, NAN, NAN]]),
         ("X 5 . A G . HDS 0.25 0.25,0.5 .", [[0.5, 0.75, NAN]]),
         ("1 5 . A G,<NON_REF> . GT 0/2 0/1 1/2", [[NAN, 1, NAN]]),
         ("1 5 . A <*> END=9 GT 0/0 0/1 ./.", [[0, NAN, NAN]]),

@@ -237,11 +237,11 @@ def _read_text(decoder: Decoder, sieve: Sieve | None, scratch: Path) -> Iterator
             file.writelines([excerpt.header, *excerpt.lines])
             file.seek(0)
             with _opened(decoder.path, file.fileno()) as reader:
-                for line in excerpt.lines:
+                for number in range(excerpt.n_lines):
                     try:
                         variant = next(reader)
                     except Exception:  # cyvcf2 raises nothing more specific.
-                        raise malformed(decoder.path, line) from None
+                        raise malformed(decoder.path, excerpt.line(number)) from None
                     yield from decoder.records(variant)
 
 

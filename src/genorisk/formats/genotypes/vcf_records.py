@@ -44,7 +44,7 @@ class Decoder:
 
     def records(self, variant: Any) -> Iterator[Item]:
         fields, alternatives = variant.FORMAT, variant.ALT or [UNKNOWN_ALLELE]
-        codes = self._codes(variant) if "GT" in fields else None
+        codes = self._codes(variant, fields.index("GT")) if "GT" in fields else None
         copies = None if codes is None else _called(codes, 1 + len(alternatives))
         if codes is not None and copies is None:
             raise self._fault(variant, "a call of an allele not in its ALT")
@@ -57,6 +57,7 @@ class Decoder:
                 return
             with np.errstate(all="ignore"):  # A value that is far out of range is refused when it is stored.
                 dosages, ploidy = self._dosages(variant, stated, codes, 1 + len(alternatives))
+                dosages = dosages.astype(np.float32, copy=False)
             copies = dosages if copies is None else np.where(np.isnan(dosages), copies, dosages)
         if copies is None:
             yield NO_GENOTYPES
@@ -93,8 +94,14 @@ class Decoder:
     def _fault(self, variant: Any, what: str) -> InputError:
         return InputError(f"{self.path} has {what} at {variant.CHROM}:{variant.POS}. Correct it.")
 
-    def _codes(self, variant: Any) -> np.ndarray:
+    def _codes(self, variant: Any, place: int) -> np.ndarray:
         """(people, ploidy). A code is 2 · (allele + 1), plus 1 if phased."""
+        # A later field may be left off by everyone, and htslib ends the process if asked for such a GT.
+        if place and all(
+            cell.split(":")[place : place + 1] in ([], [""], ["."])
+            for cell in str(variant).rstrip("\n").split("\t")[9:]
+        ):
+            return np.zeros((len(str(variant).split("\t")) - 9, 2), np.int32)
         codes = variant.format("GT", int)
         if codes is None or not codes.size:
             raise self._fault(variant, "a GT that holds no calls")
@@ -104,7 +111,7 @@ class Decoder:
         self, variant: Any, name: str, codes: np.ndarray | None, n_alleles: int
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """(alternative alleles, people), as if diploid, with NaN where the record gives none; and any odd ploidy."""
-        values = variant.format(name)
+        values = _field(variant, name)
         if values is None or values.dtype != np.float32:
             raise InputError(f"{self.path} declares {name} as other than Type=Float. Correct that line of its header.")
         nothing = np.full((n_alleles - 1, len(values)), np.nan, np.float32), None
@@ -130,6 +137,13 @@ class Decoder:
         return _quiet(values).T * (2 / ploidy), ploidy
 
 
+def _field(variant: Any, name: str) -> np.ndarray | None:
+    try:
+        return variant.format(name)
+    except KeyError:  # Its header line has no Type.
+        return None
+
+
 def _blank_unsupported(variant: Any, copies: np.ndarray, named: list[int]) -> None:
     """A copy of an allele that the record does not name is no call. Nor is a block that has no reads behind it."""
     if copies.shape[1] == 1:  # A gVCF has millions of records of one person, on which NumPy's calls are the cost.
@@ -147,7 +161,7 @@ def _support(variant: Any) -> Iterator[np.ndarray]:
     """A block's depths and quality. GATK writes 0/0 even where they are 0."""
     fields = variant.FORMAT
     for name in ("MIN_DP" if "MIN_DP" in fields else "DP", "GQ"):
-        if name in fields and (values := variant.format(name)) is not None and values.size:
+        if name in fields and (values := _field(variant, name)) is not None and values.size:
             # A field that the header lacks comes as text.
             yield values if values.dtype.kind in "if" else (values != "0").astype(int).reshape(len(values), -1)
 

@@ -18,7 +18,8 @@ from genorisk.formats.genotypes.wanted import Sieve
 from genorisk.formats.text import read_pieces
 from genorisk.runtime.jit import kernel, step
 
-_BYTES_AT_ONCE = 1 << 24
+_BYTES_AT_ONCE = 1 << 21
+_EXCERPT_BYTES = 1 << 24
 _COLUMN_NAMES = re.compile(rb"(?m)^#CHROM.*\n")
 _CONTIG_NAME = re.compile(r'[^\s,<>"\[#][^\s,<>]*|<[^\s,<>"]+>')  # None of the marks that would end a header line.
 _TAB, _NEW_LINE = ord("\t"), ord("\n")
@@ -30,10 +31,14 @@ _POS, _LAST, _IS_INDEL, _HAS_RSID, _NEW_CHROMOSOME = range(5)
 
 @dataclass(frozen=True)
 class Excerpt:
-    """Some `lines` of a VCF, and a `header` that makes them a VCF of their own."""
+    """Some `lines` of a VCF, several to an item, and a `header` that makes them a VCF of their own."""
 
     header: bytes
-    lines: list[memoryview]
+    lines: list[bytes]
+    n_lines: int
+
+    def line(self, number: int) -> bytes:
+        return b"".join(self.lines).split(b"\n")[number]
 
 
 def may_mark_first_phase(header: bytes) -> bool:
@@ -48,35 +53,54 @@ def excerpts(path: Path, sieve: Sieve | None) -> Iterator[Excerpt | Skipped]:
             raise InputError(f"{path} is not a VCF: it has no line that starts with #CHROM.")
         text += piece
     meta, tabs = text[: names.start()], names[0].rstrip().count(b"\t")
+    kept, contigs = list[bytes](), set[str]()
+    n_lines = size = 0
+
+    def excerpt() -> Excerpt:
+        declared = "".join(f"##contig=<ID={name}>\n" for name in sorted(contigs)).encode()
+        return Excerpt(meta + declared + names[0], kept, n_lines)
+
     for piece in itertools.chain([text[names.end() :]], pieces):
-        text = piece.replace(b"\t|", b"\t").replace(b"\t/", b"\t") if may_mark_first_phase(meta) else piece
+        if may_mark_first_phase(meta):
+            piece = piece.replace(b"\t|", b"\t").replace(b"\t/", b"\t")
+        lines, count, chromosomes = _sifted(path, piece, tabs, sieve)
+        yield from (skipped for skipped in chromosomes if skipped.records)
+        contigs.update(skipped.chrom for skipped in chromosomes)
+        kept.append(lines)
+        n_lines, size = n_lines + count, size + len(lines)
+        if size > max(_EXCERPT_BYTES, 20 * names.end()):  # Each excerpt's header is parsed anew.
+            yield excerpt()
+            kept, n_lines, size = [], 0, 0
+    if n_lines:
+        yield excerpt()
+
+
+def _sifted(path: Path, text: bytes, tabs: int, sieve: Sieve | None) -> tuple[bytes, int, list[Skipped]]:
+    """The wanted lines, how many they are, and the rest of each chromosome."""
+    ends = _line_ends(text)
+    if (np.diff(ends, prepend=0) <= 2).any():
+        text = b"".join(line for line in text.splitlines(keepends=True) if not line.isspace())
         ends = _line_ends(text)
-        if (np.diff(ends, prepend=0) <= 2).any():
-            text = b"".join(line for line in text.splitlines(keepends=True) if not line.isspace())
-            ends = _line_ends(text)
-        if not len(ends):
-            continue
-        _check_fields(path, text, len(ends), tabs)
-        starts, codes = np.r_[0, ends[:-1]], np.frombuffer(text, np.uint8)
-        facts, ids = np.zeros((5, len(ends)), int), np.empty(len(text), np.uint8)
-        n_read, n_bytes = _scan(codes, starts, _END, facts, ids)
-        if n_read < len(ends):
-            raise malformed(path, text[starts[n_read] : ends[n_read]])
-        wanted, contigs = np.ones(len(ends), bool), set()
+    if not len(ends):
+        return b"", 0, []
+    starts = np.r_[0, ends[:-1]]
+    facts, ids = np.zeros((5, len(ends)), int), np.empty(len(text), np.uint8)
+    n_read, n_bytes = _scan(np.frombuffer(text, np.uint8), starts, _END, facts, ids)
+    if n_read < len(ends):
+        raise malformed(path, text[starts[n_read] : ends[n_read]])
+    _check_fields(path, text, len(ends), tabs)
+    wanted, chromosomes = np.full(len(ends), sieve is None), []
+    if sieve and len(sieve.ids):
+        wanted = sieve.named(_as_series(ids[:n_bytes]))
+    for first, stop in itertools.pairwise([*np.flatnonzero(facts[_NEW_CHROMOSOME]), len(ends)]):
+        name, run = _chromosome(path, text[starts[first] : ends[first]]), facts[:, first:stop]
         if sieve:
-            wanted = sieve.named(_as_series(ids[:n_bytes])) if len(sieve.ids) else ~wanted
-        for first, stop in itertools.pairwise([*np.flatnonzero(facts[_NEW_CHROMOSOME]), len(ends)]):
-            name, run = _chromosome(path, text[starts[first] : ends[first]]), facts[:, first:stop]
-            contigs.add(name)
-            if sieve:
-                wanted[first:stop] |= sieve.touching(name, run[_POS], run[_LAST], run[_IS_INDEL] == 1)
-                rest = ~wanted[first:stop]
-                if rest.any():
-                    yield Skipped(name, int(rest.sum()), int(run[_HAS_RSID, rest].sum()))
-        if wanted.any():
-            declared, view = "".join(f"##contig=<ID={name}>\n" for name in sorted(contigs)).encode(), memoryview(text)
-            lines = [view[a:b] for a, b in zip(starts[wanted].tolist(), ends[wanted].tolist(), strict=True)]
-            yield Excerpt(meta + declared + names[0], lines)
+            wanted[first:stop] |= sieve.touching(name, run[_POS], run[_LAST], run[_IS_INDEL] == 1)
+        rest = ~wanted[first:stop]
+        chromosomes.append(Skipped(name, int(rest.sum()), int(run[_HAS_RSID, rest].sum())))
+    if not wanted.all():
+        text = b"".join(text[a:b] for a, b in zip(starts[wanted].tolist(), ends[wanted].tolist(), strict=True))
+    return text, int(wanted.sum()), chromosomes
 
 
 def _whole_lines(path: Path) -> Iterator[bytes]:
@@ -168,9 +192,9 @@ def _chromosome(path: Path, line: bytes) -> str:
     return name
 
 
-def malformed(path: Path, line: bytes | memoryview = b"") -> InputError:
+def malformed(path: Path, line: bytes = b"") -> InputError:
     if line:
-        place = ":".join(bytes(line[:60]).decode(errors="replace").strip().split("\t")[:2])
+        place = ":".join(line[:60].decode(errors="replace").strip().split("\t")[:2])
         return InputError(f"{path} is cut off or has a malformed record, at {place!r}. Correct or remove that line.")
     return InputError(
         f"{path} is cut off or has a malformed record, or its index is not its own. "

@@ -13,7 +13,9 @@ from pathlib import Path
 
 import genorisk
 from genorisk import InputError
+from genorisk.formats.genotypes.panel import open_panel
 from genorisk.formats.genotypes.vcf_out import BGZF_END, _bgzf_block
+from genorisk.ledger import Ledger
 
 from support import read_copies, write_score, write_vcf
 
@@ -126,6 +128,13 @@ def damaged_file(folder, seed):
     return path
 
 
+def read_panel(folder, seed):
+    records = [f"1 {at} . A G,T . GT {' '.join(['0|1', '2|0'] * 5)}" for at in (100, 200, 300)]
+    path = write_vcf(folder / "panel.vcf", "abcdefghij", records, " ".join(DECLARED[seed % 3 :: 5]))
+    path.write_bytes(mutated(path.read_bytes(), random.Random(seed)))
+    open_panel(path, None, [], Ledger())
+
+
 def main(folder, seeds):
     faulthandler.enable()
     head = "rsID chr_name chr_position effect_allele other_allele effect_weight"
@@ -134,7 +143,9 @@ def main(folder, seeds):
         print(seed, flush=True)
         path = damaged_file(folder, seed)
         try:
-            if seed % 4:
+            if seed % 4 == 3:
+                read_panel(folder, seed)
+            elif seed % 4:
                 read_copies(path, min_info=0.5)
             else:
                 genorisk.predict(score, path, min_coverage=0, absent="missing", threads=1)

@@ -205,7 +205,7 @@ def _eligible_variants(
     # A model could not find such a variant again.
     nameless = ((pl.col("pos") == 0) & (pl.col("id") == ".")) | (pl.col("allele") == pl.col("other"))
     unusable["no position or ID, or no distinct alleles"] = variants.select(nameless).to_series().to_numpy()
-    unusable["listed twice"] = _repeated(variants)
+    unusable["listed twice"] = _repeated(genotypes.identities)
     eligible, set_aside = np.ones(len(variants), bool), {}
     for reason, failing in unusable.items():
         if count := int((eligible & failing).sum()):
@@ -217,9 +217,11 @@ def _eligible_variants(
 
 
 def _repeated(variants: pl.DataFrame) -> np.ndarray:
-    """Rows that nothing tells apart from another row."""
+    """Rows that nothing tells apart from another row. Which allele is REF tells an insertion from a deletion."""
     suspects = np.flatnonzero(variants["pos"].is_duplicated().to_numpy())
     alleles = pl.min_horizontal("allele", "other").alias("first"), pl.max_horizontal("allele", "other").alias("second")
+    is_indel = pl.col("allele").str.len_bytes() != pl.col("other").str.len_bytes()
+    reference = pl.when(is_indel, pl.col("allele_is_ref").is_not_null()).then("other")
     repeated = np.zeros(len(variants), bool)
-    repeated[suspects] = variants[suspects].select("chrom", "pos", "id", *alleles).is_duplicated().to_numpy()
+    repeated[suspects] = variants[suspects].select("chrom", "pos", "id", *alleles, reference).is_duplicated().to_numpy()
     return repeated

@@ -10,7 +10,8 @@ import polars as pl
 
 from genorisk.errors import InputError, examples
 from genorisk.formats.chain import Chain
-from genorisk.formats.genotypes.genotype_files import open_genotypes, read_variants
+from genorisk.formats.fasta import Fasta, is_fasta
+from genorisk.formats.genotypes.genotype_files import open_genotypes, read_reference_alleles
 from genorisk.formats.model import model_file
 from genorisk.formats.scores.score_files import read_scores
 from genorisk.genotypes import Genotypes
@@ -78,10 +79,13 @@ def open_target(paths: Sequence[Path], scores: Sequence[Score], options: Reading
 
 
 def absent_sites(options: Targeting) -> AbsentSites:
-    alleles = read_variants(options.ref_alleles) if options.ref_alleles else None
-    if options.ref_alleles and (alleles is None or options.ref_alleles.suffix == ".bim"):
-        raise InputError("--ref-alleles must be a .pvar or a VCF, which say which allele is the reference.")
-    return AbsentSites(options.absent, alleles)
+    """What `--absent` and `--ref-alleles` say."""
+    if options.ref_alleles is None:
+        return AbsentSites(options.absent)
+    if is_fasta(options.ref_alleles):
+        scratch = options.scratch if isinstance(options, Reading) else None
+        return AbsentSites(options.absent, genome=Fasta(options.ref_alleles, scratch))
+    return AbsentSites(options.absent, read_reference_alleles(options.ref_alleles))
 
 
 def _lifted(name: str, score: Score, chain: Chain, ledger: Ledger) -> Score:

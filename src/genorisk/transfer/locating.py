@@ -16,11 +16,12 @@ from genorisk.transfer.matching import ABSENT, Match, match_forms, with_lone_seq
 from genorisk.transfer.sites import CANNOT_TELL, changes, listed_sites, lookalikes, neighbours
 from genorisk.transfer.unlisted import AbsentSites, strand_on_genome, unlisted_sites, with_directions
 
-__all__ = ["POORLY_IMPUTED", "AbsentSites", "locate"]
+__all__ = ["OVERLAPPED", "POORLY_IMPUTED", "AbsentSites", "locate"]
 
 POORLY_IMPUTED = "imputation quality below --min-info"
 AS_REFERENCE = "matched, unlisted and so reference"
 OVERLAPPED = "overlaps another variant, and which allele is REF is unknown"
+_SHORT_SCORE = 20
 _TERM = ["entry", "row", "role", "swapped"]
 
 
@@ -188,7 +189,8 @@ def _locate_in_batches(wanted: pl.DataFrame, target: Genotypes, absent: AbsentSi
     for batch in target.batches:
         located, match = locate(wanted, batch, absent)
         source, first = np.unique(match.placement.source, return_index=True)
-        if match.other_build and not match.by_rsid and len(source) < len(wanted) / 2:
+        # Someone may carry no variant of a short score. They then get a coverage of 0, and stop nobody else.
+        if match.other_build and not match.by_rsid and len(wanted) > max(2 * len(source), _SHORT_SCORE):
             raise InputError(
                 f"The genotypes of {examples(batch.people['iid'])} share hardly a variant with the score, and are "
                 "probably on another genome build. Score them in a run of their own, with --chain."

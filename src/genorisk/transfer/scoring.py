@@ -11,16 +11,22 @@ from genorisk.genotypes import Genotypes, allele_frequency
 from genorisk.genotypes.alleles import NO_ID, physical_chromosome
 from genorisk.genotypes.sums import Placement, project_people
 from genorisk.genotypes.window import filled_in_score
-from genorisk.model import IDENTITY, Axes, Score
-from genorisk.transfer.locating import POORLY_IMPUTED, AbsentSites, locate
-from genorisk.transfer.matching import ABSENT, AMBIGUOUS, OTHER_ALLELES, Match
+from genorisk.model import BY_COPIES, IDENTITY, Axes, Score
+from genorisk.transfer.locating import OVERLAPPED, POORLY_IMPUTED, AbsentSites, locate
+from genorisk.transfer.matching import ABSENT, AMBIGUOUS, OTHER_ALLELES, SEVERAL, Match
 from genorisk.transfer.summing import sum_score
+from genorisk.transfer.unlisted import NO_REFERENCE
 
 if TYPE_CHECKING:
     from genorisk.transfer.imputation.scores import Imputer
 
 UNUSABLE = "unusable: not a single variant"
 IMPUTED, FAILED_QC = "imputed", "failed QC in this cohort"
+HAPLOID = ["Y", "MT"]
+_OTHER_CHIP = (
+    "They are probably from another chip. Impute from a panel with --reference, or train again with --extract and "
+    "their .bim."
+)
 _LEAST_AXES_SHARE = 0.5
 
 
@@ -75,6 +81,7 @@ def apply_score(
     in_panel = imputer.match(wanted) if imputer else None
     check = _Check(target, match, min_coverage, bool(absent and absent.meaning), imputer, in_panel)
     placement, account = check.part(score)
+    score = _as_haploid(score, placement.source[target.on(*HAPLOID)[placement.rows]])
     frequency = score.frequency
     if fill_from is not None:
         here = frequencies_in(target, placement, score.n_variants, fill_from)
@@ -94,6 +101,22 @@ def apply_score(
         return scored
     on_axes = match.part(len(wanted) - len(score.axes.variants), len(wanted))
     return replace(scored, axes_placement=on_axes, coordinates=_coordinates(score.axes, target, on_axes))
+
+
+def _as_haploid(score: Score, found: np.ndarray) -> Score:
+    """Genotypes hold a haploid call as 0 or 2 copies. On Y and MT it counts as 0 or 1, as in PLINK 2.
+
+    `found` are the variants that the target has there, whether or not the score names their chromosome.
+    """
+    haploid = score.variants["chrom"].is_in(HAPLOID).scatter(found, True)
+    if not haploid.any():
+        return score
+    weight, none, one, two = map(pl.col, ["weight", *BY_COPIES])
+    halved = [pl.when(haploid).then(weight / 2).otherwise(weight)]
+    if not score.is_additive:
+        halved.append(pl.when(haploid).then((none + one) / 2).otherwise(one).alias(BY_COPIES[1]))
+        halved.append(pl.when(haploid).then(one).otherwise(two).alias(BY_COPIES[2]))
+    return replace(score, variants=score.variants.with_columns(halved))
 
 
 def frequencies_in(genotypes: Genotypes, placement: Placement, n_variants: int, people: np.ndarray) -> np.ndarray:
@@ -200,8 +223,10 @@ class _Check:
         if explains(pl.col("outcome") == POORLY_IMPUTED):
             return "Most of the rest is below --min-info. Lower it."
         placed = (target.variants["pos"] > 0).any() or (target.unread and target.chromosomes != ["0"])
+        by_rsid = (self.in_panel or self.match).by_rsid  # Then what was not found is absent, on any build.
         if not (placed and (account["pos"] > 0).any()):
-            return "One side has no positions, so variants are matched on ID, and the IDs differ. Give both rsIDs."
+            cause = "One side has no positions, so variants are matched on ID, and the IDs differ."
+            return f"{cause} {_OTHER_CHIP if by_rsid else 'Give both rsIDs.'}"
         if explains(~physical_chromosome(pl.col("chrom")).is_in(target.chromosomes)):
             covered = ", ".join(target.chromosomes[:25])
             return f"They cover only chromosome {covered}. Give the files of all chromosomes together."
@@ -209,16 +234,19 @@ class _Check:
             return self.imputer.gap(lost["chrom"])
         if explains(pl.col("outcome") == AMBIGUOUS):
             return "Their strand is mixed or unknown, so A/T and C/G SNPs cannot be read. Put the file on one strand."
-        if (self.in_panel or self.match).other_build:
+        if (self.in_panel or self.match).other_build and not by_rsid:
             return (
                 "The positions disagree and the IDs do not make up for it: this is probably another genome build. "
-                "Give the file rsIDs, or give --chain a chain file from the model's build to the genotypes'."
+                "Give both rsIDs, or give --chain a chain file from the model's build to the genotypes'. If the "
+                "builds are the same, the genotypes lack these variants: impute them with --reference."
+            )
+        if explains(pl.col("outcome").is_in([NO_REFERENCE, OVERLAPPED, SEVERAL])):
+            return (
+                "Most of the rest could be either of several variants, such as an insertion or a deletion. Give "
+                "--ref-alleles a .pvar or a VCF of the score's sites, or give the score columns REF and ALT."
             )
         if explains(pl.col("outcome") == OTHER_ALLELES):
             return "The alleles differ at most shared sites. Recode alleles such as 1/2 or A/B as bases."
         if self.imputer:
             return f"The rest are not in the panel. {self.imputer.gap(lost['chrom']) or 'Use a denser one.'}"
-        return (
-            "They are probably from another chip. Impute from a panel with --reference, or train again with "
-            "--extract and their .bim."
-        )
+        return _OTHER_CHIP

@@ -63,6 +63,8 @@ class VcfPanel:
         with _reading(self.path):
             indexed = any(Path(f"{self.path}{suffix}").is_file() for suffix in (".csi", ".tbi"))
             vcf, runs = self._open(), [wanted]
+            for contig in wanted["contig"].unique():  # Or cyvcf2 would hand on a malformed record, and crash.
+                vcf.add_to_header(f"##contig=<ID={contig}>")
             if indexed:
                 apart = (pl.col("record").diff() > _LONG_SKIP) | (pl.col("contig") != pl.col("contig").shift())
                 runs = wanted.with_columns(run=apart.fill_null(False).cum_sum()).partition_by("run")
@@ -73,6 +75,8 @@ class VcfPanel:
                     here = record.CHROM, record.POS
                     place = (*here, place[2] + 1 if place[:2] == here else 0)
                     if place in numbers:
+                        if record.FORMAT[:1] != ["GT"]:
+                            raise InputError(f"The panel {self.path} has no GT at {here[0]}:{here[1]}. Correct it.")
                         calls = record.genotype.array()
                         yield numbers.pop(place), calls[:, :-1], calls[:, -1] != 0
                         if not numbers:

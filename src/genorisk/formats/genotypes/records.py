@@ -45,6 +45,7 @@ class Skipped(NamedTuple):
     with_rsid: int
 
 
+NEGATIVE_POSITION = "their position is negative, which excludes them, as in PLINK"
 NO_GENOTYPES = "they have no GT, DS, HDS or GP"
 UNKNOWN_PLOIDY = "they are on X or Y, and without GT it is unknown whether a dosage is out of 1 or of 2"
 

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.genotypes.records import Skipped
+from genorisk.formats.genotypes.records import NEGATIVE_POSITION, Skipped
 from genorisk.formats.genotypes.wanted import Sieve
 from genorisk.formats.text import read_pieces
 from genorisk.runtime.jit import kernel, step
@@ -46,7 +46,7 @@ def may_mark_first_phase(header: bytes) -> bool:
     return re.match(rb"##fileformat=VCFv4\.[4-9]", header) is not None
 
 
-def excerpts(path: Path, sieve: Sieve | None) -> Iterator[Excerpt | Skipped]:
+def excerpts(path: Path, sieve: Sieve | None) -> Iterator[Excerpt | Skipped | str]:
     pieces, text = _whole_lines(path), b""
     while not (names := _COLUMN_NAMES.search(text)):
         if (piece := next(pieces, None)) is None:
@@ -63,7 +63,8 @@ def excerpts(path: Path, sieve: Sieve | None) -> Iterator[Excerpt | Skipped]:
     for piece in itertools.chain([text[names.end() :]], pieces):
         if may_mark_first_phase(meta):
             piece = piece.replace(b"\t|", b"\t").replace(b"\t/", b"\t")
-        lines, count, chromosomes = _sifted(path, piece, tabs, sieve)
+        lines, count, chromosomes, excluded = _sifted(path, piece, tabs, sieve)
+        yield from itertools.repeat(NEGATIVE_POSITION, excluded)
         yield from (skipped for skipped in chromosomes if skipped.records)
         contigs.update(skipped.chrom for skipped in chromosomes)
         kept.append(lines)
@@ -75,14 +76,14 @@ def excerpts(path: Path, sieve: Sieve | None) -> Iterator[Excerpt | Skipped]:
         yield excerpt()
 
 
-def _sifted(path: Path, text: bytes, tabs: int, sieve: Sieve | None) -> tuple[bytes, int, list[Skipped]]:
-    """The wanted lines, how many they are, and the rest of each chromosome."""
+def _sifted(path: Path, text: bytes, tabs: int, sieve: Sieve | None) -> tuple[bytes, int, list[Skipped], int]:
+    """The wanted lines, how many they are, the rest of each chromosome, and how many have a negative position."""
     ends = _line_ends(text)
     if (np.diff(ends, prepend=0) <= 2).any():
         text = b"".join(line for line in text.splitlines(keepends=True) if not line.isspace())
         ends = _line_ends(text)
     if not len(ends):
-        return b"", 0, []
+        return b"", 0, [], 0
     starts = np.r_[0, ends[:-1]]
     facts, ids = np.zeros((5, len(ends)), int), np.empty(len(text), np.uint8)
     n_read, n_bytes = _scan(np.frombuffer(text, np.uint8), starts, _END, facts, ids)
@@ -98,9 +99,10 @@ def _sifted(path: Path, text: bytes, tabs: int, sieve: Sieve | None) -> tuple[by
             wanted[first:stop] |= sieve.touching(name, run[_POS], run[_LAST], run[_IS_INDEL] == 1)
         rest = ~wanted[first:stop]
         chromosomes.append(Skipped(name, int(rest.sum()), int(run[_HAS_RSID, rest].sum())))
+    wanted &= facts[_POS] >= 0
     if not wanted.all():
         text = b"".join(text[a:b] for a, b in zip(starts[wanted].tolist(), ends[wanted].tolist(), strict=True))
-    return text, int(wanted.sum()), chromosomes
+    return text, int(wanted.sum()), chromosomes, int((facts[_POS] < 0).sum())
 
 
 def _whole_lines(path: Path) -> Iterator[bytes]:

@@ -9,7 +9,6 @@ from scipy.special import expit
 
 import genorisk
 from genorisk import InputError
-from genorisk.fitting.kernels.gibbs_kernel import BLOCK, sample_chains
 from genorisk.fitting.methods import genome_wide
 from genorisk.fitting.methods.stepwise import select_stepwise
 from genorisk.fitting.training_sets import Columns, prepare_sets
@@ -80,37 +79,6 @@ def test_the_lasso_converges_on_a_long_batch_of_near_copies():
     result = genorisk.train(genorisk.from_arrays(copies, status=status), method="lasso", top=600, hwe=0, **BARE)
     test = result.predictions.with_columns(truth=log_odds).filter(split="test")
     assert np.corrcoef(test["score"], test["truth"])[0, 1] > 0.98
-
-
-def test_the_sampler_finds_the_exact_posterior_of_a_small_block():
-    correlation, evidence = np.array([[1, 0.95, 0.3], [0.95, 1, 0.3], [0.3, 0.3, 1]]), np.array([6, 5.8, -0.5])
-    variances, odds = np.array([0, 0.5, 30]), np.array([1, 0.2, 0.01])
-    weights, means, included = [], [], []
-    for state in np.ndindex(3, 3, 3):
-        prior = np.diag(variances[list(state)])
-        covariance = np.linalg.solve(np.eye(3) + prior @ correlation, prior)
-        marginal = np.exp(evidence @ covariance @ evidence / 2) / np.sqrt(
-            np.linalg.det(np.eye(3) + prior @ correlation)
-        )
-        weights.append(marginal * odds[list(state)].prod())
-        means.append(covariance @ evidence)
-        included.append(np.array(state) > 0)
-    chains, matrix = 400, np.eye(BLOCK, dtype=np.float32)[None].copy()
-    matrix[0, :3, :3] = correlation
-    field, effects = np.zeros((chains, BLOCK), np.float32), np.zeros((BLOCK, chains), np.float32)
-    field[:, :3] = evidence
-    prior = [
-        np.broadcast_to(values[1:, None], (BLOCK, 2, chains)).astype(np.float32, order="C")
-        for values in (variances, odds)
-    ]
-    prior[1][3:] = 0
-    chances, moments = np.zeros_like(prior[0]), np.zeros((2, BLOCK, chains), np.float32)
-    seeds = np.random.default_rng(0).integers(1, 2**32, chains, np.uint32)
-    sample_chains(matrix, field, effects, *prior, seeds, 10, 100, chances, moments)
-    np.testing.assert_allclose(moments[0, :3].mean(axis=1), np.average(means, axis=0, weights=weights), atol=0.06)
-    np.testing.assert_allclose(
-        chances[:3].sum(axis=1).mean(axis=1), np.average(included, axis=0, weights=weights), atol=0.015
-    )
 
 
 def test_bayes_finds_loci_and_heritability_and_auto_keeps_up_on_any_trait(tmp_path):

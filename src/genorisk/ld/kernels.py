@@ -15,6 +15,7 @@ ONE = 32767  # A correlation of 1.
 _QUIET = 4.0  # The squared z-score at which each variant's chance of an effect is kept as a bound.
 _REACH = 64  # How many neighbours a large effect may move among.
 _TILE = 32
+_LANES = 32  # Rows are padded to a multiple of this, since the ragged end of a loop does not use vector lanes.
 _NORMALS = np.array([NormalDist().inv_cdf((rank + 0.5) / 4096) for rank in range(4096)], float32)
 
 
@@ -28,13 +29,14 @@ def pack(square: np.ndarray, triangle: np.ndarray) -> None:
 
 
 @step
-def _unpack(triangle: np.ndarray, square: np.ndarray) -> None:
-    size = len(square)
+def _unpack(triangle: np.ndarray, ridge: float, square: np.ndarray) -> None:
+    """(1 − ridge)·R + ridge·I, in rows padded with zeros."""
+    size, kept = len(square), np.int32((1 - ridge) * 2**15)
     for j in range(size):
         row, out = triangle[j * (j - 1) // 2 :], square[j]
         for k in range(j):
-            out[k] = row[k]
-        out[j] = 0
+            out[k] = np.int32(np.int32(row[k] * kept) + 2**14) >> 15
+        out[j], out[size:] = ONE, 0
     for first in range(0, size, _TILE):
         last = min(first + _TILE, size)
         for k in range(last):
@@ -88,12 +90,11 @@ def _below_log(x: float) -> Scalar:
 
 
 @step
-def _explain(square: np.ndarray, coupling: float, field: np.ndarray, j: int, change: float) -> None:
+def _explain(square: np.ndarray, field: np.ndarray, j: int, change: float) -> None:
     """Take from the field what a change in effect j explains."""
-    row, factor = square[j], float32(coupling * change)
+    factor = float32(change) * float32(1 / ONE)
     for k in range(len(field)):
-        field[k] -= float32(row[k]) * factor
-    field[j] -= change
+        field[k] -= float32(square[j, k]) * factor
 
 
 @step
@@ -132,7 +133,6 @@ def _new_place(
     first: int,
     last: int,
     row: np.ndarray,
-    coupling: float,
     field: np.ndarray,
     effects: np.ndarray,
     shrinkage: np.ndarray,
@@ -150,7 +150,7 @@ def _new_place(
         base[first:last],
     )
     for i in range(size):
-        z = field[i] + float32(row[i]) * coupling * lifted
+        z = field[i] + float32(row[i]) * float32(1 / ONE) * lifted
         chances[i] = float32(0.5) * z * z * shrinkage[i] if effects[i] == 0 and base[i] > 0 else float32(-1)
     chances[j - first] = float32(0.5) * (field[j - first] + lifted) ** 2 * shrinkage[j - first]
     for i in range(size):
@@ -199,19 +199,21 @@ def sample_blocks(
     normals, widest = len(variances), 0
     for block in range(len(edges) - 1):
         widest = max(widest, edges[block + 1] - edges[block])
+    widest = -(-widest // _LANES) * _LANES
     space, offset = np.empty(widest * widest, np.int16), 0
-    vectors, tables = np.empty((9, widest), float32), np.empty((3, normals, widest), float32)
+    vectors, tables = np.zeros((9, widest), float32), np.zeros((3, normals, widest), float32)
     shrinkage, base, weight = tables[0], tables[1], tables[2]
     large, running, chances = np.empty((widest, 2), np.int64), np.empty(normals, float32), np.empty(_REACH, float32)
     for block in range(len(edges) - 1):
         start, stop = edges[block], edges[block + 1]
-        size, coupling = stop - start, float32((1 - ridge[block]) / ONE)
-        square = space[: size * size].reshape(size, size)
-        _unpack(triangles[offset:], square)
+        size = stop - start
+        width = -(-size // _LANES) * _LANES
+        square = space[: size * width].reshape(size, width)
+        _unpack(triangles[offset:], ridge[block], square)
         offset += size * (size - 1) // 2
-        field, squares, total = vectors[0, :size], vectors[1, :size], vectors[2, :size]
-        bound, uniforms, whole = vectors[3, :size], vectors[4, :size], vectors[5, :size]
-        seen, any_odds, quiet = vectors[6, :size], vectors[7, :size], vectors[8, :size]
+        field, squares, total = vectors[0, :width], vectors[1, :width], vectors[2, :width]
+        bound, uniforms, whole = vectors[3, :width], vectors[4, :width], vectors[5, :width]
+        seen, any_odds, quiet = vectors[6, :width], vectors[7, :width], vectors[8, :width]
         for chain in range(len(evidence)):
             effects, given, before = draws[chain, start:stop], evidence[chain, start:stop], origin[chain, start:stop]
             mean, chance = moments[0, chain, start:stop], moments[1, chain, start:stop]
@@ -233,17 +235,17 @@ def sample_blocks(
                     any_odds[j] += prior[j]
             for j in range(size):
                 if before[j] != 0:
-                    _explain(square, coupling, whole, j, -before[j])
+                    _explain(square, whole, j, -before[j])
             for j in range(size):
                 field[j] = whole[j]
             for j in range(size):
                 if effects[j] != 0:
-                    _explain(square, coupling, field, j, effects[j])
+                    _explain(square, field, j, effects[j])
 
             for sweep in range(burn_in + sweeps):
                 # Most variants stay at zero. Given its random number, each is sure to below some squared z-score,
                 # by the `bound` or because the chance of an effect is less than any_odds · exp(z² / 2).
-                for j in range(size):
+                for j in range(width):
                     uniforms[j] = _uniform(counter + j)
                     sure = float32(_QUIET) if uniforms[j] >= bound[j] else float32(0)
                     quiet[j] = max(sure, float32(2) * _below_log(uniforms[j] / any_odds[j]))
@@ -260,7 +262,7 @@ def sample_blocks(
                         large[n_large, 0], large[n_large, 1], n_large = j, k, n_large + 1
                     if new != old:
                         effects[j] = new
-                        _explain(square, coupling, field, j, new - old)
+                        _explain(square, field, j, new - old)
                 # One variant at a time, a strong signal would stay with the first proxy that took it. So each is
                 # lifted out and put back on any free neighbour, in proportion to that one's evidence.
                 shift = int(_uniform(counter) * _REACH) if size > _REACH else 0
@@ -269,12 +271,12 @@ def sample_blocks(
                     first = (j + shift) // _REACH * _REACH - shift
                     first, last, uniform = max(first, 0), min(first + _REACH, size), _uniform(counter + 1)
                     place = _new_place(
-                        j, first, last, square[j], coupling, field, effects, shrinkage[k], base[k], uniform, chances
+                        j, first, last, square[j], field, effects, shrinkage[k], base[k], uniform, chances
                     )
                     if place != j:
-                        _explain(square, coupling, field, j, -effects[j])
+                        _explain(square, field, j, -effects[j])
                         effects[j], effects[place] = 0, _draw_effect(counter + 2, field[place], shrinkage[k, place])
-                        _explain(square, coupling, field, place, effects[place])
+                        _explain(square, field, place, effects[place])
                     counter += 2
                 counter += 1
                 if sweep < burn_in:
@@ -299,6 +301,6 @@ def sample_blocks(
                     own_sums[k] += count
 
             for j in range(size):
-                _explain(square, coupling, whole, j, mean[j])
+                _explain(square, whole, j, mean[j])
             for j in range(size):
                 own_sums[normals + 1] += (mean[j] - before[j]) * (given[j] - whole[j])

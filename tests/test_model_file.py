@@ -34,7 +34,7 @@ def rewritten(path, changes, compression=zipfile.ZIP_DEFLATED):
 
 
 def predicted(model):
-    options = {"covar": FOLDER / "people.tsv", "prevalence": "1=0.08,2=0.05"}
+    options = {"covar": FOLDER / "people.tsv", "prevalence": "1=0.08,2=0.05", "trust_age_sex": True}
     return genorisk.predict(model, FOLDER / "people", **options).scores
 
 

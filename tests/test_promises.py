@@ -149,7 +149,8 @@ def test_scores_are_the_documented_sum_and_agree_with_the_test_run(cohort, train
         )
     controls = scores["percentile"].filter(~training & (data.status == 0))
     assert abs(controls.mean() - 50) < 8
-    assert "risk" not in genorisk.predict(model, cohort.prefix).scores.columns
+    no_prevalence = replace(model, calibration=replace(model.calibration, prevalence=None))
+    assert "risk" not in genorisk.predict(no_prevalence, cohort.prefix).scores.columns
 
 
 @given(seed=st.integers(0, 10**6), size=st.sampled_from([1, 2, 7, 200]), flip=st.booleans(), ids=st.booleans())

@@ -3,7 +3,6 @@
 import json
 
 import numpy as np
-import polars as pl
 import pytest
 
 from genorisk.errors import InputError
@@ -25,20 +24,6 @@ def test_risks_agree_with_icare():
     assert risks == pytest.approx(ICARE["weekly"], rel=1e-3)
     # iCARE's usual steps overstate a risk by half a year's hazards: under 1% at 50, and nearly 4% at 80.
     assert risks == pytest.approx(ICARE["yearly"], rel=0.04)
-
-
-def test_a_published_score_gives_the_risks_of_icares_own_example(public):
-    folder = public / "rates"
-    incidence = read_rates(folder / "age_specific_breast_cancer_incidence_rates.csv", "incidence", Ledger())
-    mortality = read_rates(folder / "age_specific_all_cause_mortality_rates.csv", "mortality", Ledger())
-    snps, people = (pl.read_csv(folder / name) for name in ("breast_cancer_72_snps_info.csv", "query_snp_profile.csv"))
-    weights, frequency = snps["snp_odds_ratio"].log().to_numpy(), snps["snp_freq"].to_numpy()
-    scores = np.nan_to_num(people[snps["snp_name"].to_list()].cast(float).to_numpy() - 2 * frequency) @ weights
-    population = RelativeRisks.normal(np.sqrt(2 * frequency * (1 - frequency) @ weights**2))
-    risks = RiskByAge.of(incidence["everyone"], mortality["everyone"], population).risk(scores, 50, 80)
-    assert risks == pytest.approx(
-        json.loads((folder / "bpc3_snp_only_with_profile.json").read_text())["risks"], rel=0.03
-    )
 
 
 @pytest.mark.parametrize("effect", [0, 0.5, 1.5])

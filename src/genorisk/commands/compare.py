@@ -11,7 +11,7 @@ from genorisk.formats.model.model_file import FILE_NAME, save_model
 from genorisk.formats.text import write_table
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.inputs.reference import panel_files
-from genorisk.inputs.risk import risk_request
+from genorisk.inputs.risk import check_risk_options, risk_request
 from genorisk.inputs.shortlists import read_catalog
 from genorisk.inputs.training import listed_test_people, load_training_cohort
 from genorisk.inputs.training_people import record_people
@@ -81,6 +81,7 @@ def compare(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> C
     with folder_job(out, [*paths, *chosen.external, *panel_files(chosen)], chosen, resumable=True) as folder:
         catalog, genes = read_catalog(chosen), GeneModels.read(chosen.genes) if chosen.genes else None
         cohort = load_training_cohort(paths, chosen, catalog)
+        check_risk_options(cohort, chosen)
         listed = listed_test_people(cohort, chosen)
         cleaned = cleaned_people(cohort, chosen, listed)
         comparison = compare_and_test(cleaned, listed, chosen, risk_request(chosen, chosen.strata))

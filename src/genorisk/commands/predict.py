@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from genorisk.errors import InputError, examples, people_text
+from genorisk.errors import examples, people_text
 from genorisk.formats.genotypes.genotype_files import files_of, open_genotypes
 from genorisk.formats.model import model_file
 from genorisk.formats.outputs import starts_with
 from genorisk.formats.text import write_table
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
+from genorisk.inputs.rates import PopulationRates
 from genorisk.inputs.reference import open_imputer, panel_files
-from genorisk.inputs.risk import risk_request
+from genorisk.inputs.risk import check_risk_is_possible, request_for_people, starting_at
 from genorisk.inputs.tables import TableFiles, chosen_people
 from genorisk.inputs.targets import Models, absent_sites, as_models, load_models, open_target
 from genorisk.jobs.job import file_job
 from genorisk.ledger import Ledger
-from genorisk.model import RiskModel, RiskRequest, Score
+from genorisk.model import Modelled, RiskModel, RiskRequest, Score
 from genorisk.options.scoring import PredictOptions
 from genorisk.transfer.scoring import Scored, apply_score
 from genorisk.transfer.uncertainty import margin, ten_draws
@@ -30,12 +31,14 @@ class PredictResult:
     """`scores` has a row for each person, and `variants` says what became of each of the model's.
 
     With several models or scores, both have these rows for each, and a column `model` that names it.
+    `by_age` has each person's curve over age, with `incidence`.
     """
 
     scores: pl.DataFrame
     variants: pl.DataFrame
     ledger: Ledger
     out: Path | None
+    by_age: pl.DataFrame | None = None
 
     def summary(self) -> str:
         lines = [
@@ -79,6 +82,7 @@ def predict(model: Models, *genotypes: Paths, out: PathLike | None = None, **opt
     Options are those of `genorisk predict --help`, with underscores. Without `out`, nothing is written.
     """
     paths, out, chosen = as_paths(genotypes), as_out(out), PredictOptions.of(options)
+    chosen.check_rates()
     given = [*as_models(model), *as_models(chosen.scores)]
     inputs = [
         *files_of(paths),
@@ -86,30 +90,40 @@ def predict(model: Models, *genotypes: Paths, out: PathLike | None = None, **opt
         *panel_files(chosen),
         *(item for item in given if isinstance(item, Path)),
     ]
-    headers = _headers(out) if out else {}
+    headers = _headers(out, with_curves=bool(chosen.incidence)) if out else {}
     with file_job(list(headers), inputs, chosen, lambda path: starts_with(path, headers[path])) as files:
         ledger = Ledger()
-        models, absent, request = load_models(given, chosen, ledger), absent_sites(chosen), risk_request(chosen)
-        if request != RiskRequest() and not any(item.calibration for item in models.values()):
-            raise InputError("A published score has no intercept, and so gives no risk. Leave out --prevalence.")
+        models, absent = load_models(given, chosen, ledger), absent_sites(chosen)
+        check_risk_is_possible(models.values(), chosen)
         wanted_scores = [item.score for item in models.values()]
         if chosen.reference:  # Any typed variant may guide the imputation, so all are read.
             target = open_genotypes(paths, ledger, chosen)
         else:
             target = open_target(paths, wanted_scores, chosen, ledger)
         wanted = chosen_people(target, chosen, None, ledger)
+        rates = PopulationRates.read(chosen, target.people, wanted, ledger)
         imputer = open_imputer(target, wanted_scores, np.flatnonzero(wanted), chosen, chosen.seed, ledger)
-        people, variants = {}, {}
+        people, variants, curves = {}, {}, {}
         for name, item in models.items():
+            item, request = starting_at(item, chosen.age), request_for_people(item, chosen, ledger)
             scored = apply_score(item.score, target, chosen.min_coverage, absent, imputer)
             table = _covariates(item, request, target.people, wanted, chosen, ledger)
-            columns = _columns(item, scored, table, request, wanted, chosen.min_coverage, ledger)
+            trusted = np.where(scored.coverage < chosen.min_coverage, np.nan, scored.score)
+            modelled = item.applied_to(trusted, table, ten_draws(scored.departures), margin(scored.departures))
+            columns = _columns(item, scored, modelled, request, wanted, chosen.min_coverage, ledger)
+            if rates:
+                risks, curves[name] = rates.apply(item, modelled)
+                columns |= risks
             people[name] = target.people.select(FID="fid", IID="iid").with_columns(**columns).filter(wanted)
             variants[name] = scored.account
         scores, account = _stacked(people).fill_nan(None), _stacked(variants)
-        for content, path in zip((scores, account), files, strict=False):
+        by_age = _stacked(curves) if curves else None
+        for content, path in zip((scores, account, by_age), files, strict=False):
+            assert content is not None
             write_table(content, path)
-    return PredictResult(scores, account, ledger, out)
+    if out and chosen.force and by_age is None:
+        _remove_earlier_curves(out)
+    return PredictResult(scores, account, ledger, out, by_age)
 
 
 def _stacked(tables: dict[str, pl.DataFrame]) -> pl.DataFrame:
@@ -117,12 +131,22 @@ def _stacked(tables: dict[str, pl.DataFrame]) -> pl.DataFrame:
     return stacked.select(pl.exclude("model"), *["model"] * (len(tables) > 1))
 
 
-def _headers(out: Path) -> dict[Path, str]:
+def _headers(out: Path, with_curves: bool) -> dict[Path, str]:
     """The files to write, and how each begins."""
-    return {
+    headers = {
         out: "FID\tIID\tscore\t",
         out.with_name(f"{out.stem}.variants.tsv"): "chrom\tpos\tid\tallele\tother\tweight\t",
     }
+    if with_curves:
+        headers[out.with_name(f"{out.stem}.by_age.tsv")] = "FID\tIID\tage\trisk\tpopulation_risk"
+    return headers
+
+
+def _remove_earlier_curves(out: Path) -> None:
+    """They would pass for part of the results that have just replaced theirs."""
+    path, header = list(_headers(out, with_curves=True).items())[-1]
+    if path.is_file() and starts_with(path, header):
+        path.unlink()
 
 
 def _covariates(
@@ -164,22 +188,22 @@ def _covariates(
 def _columns(
     model: RiskModel,
     scored: Scored,
-    table: pl.DataFrame,
+    people: Modelled,
     request: RiskRequest,
     wanted: np.ndarray,
     min_coverage: float,
     ledger: Ledger,
 ) -> dict[str, Any]:
-    score, sparse, half_width = model.score, scored.coverage < min_coverage, margin(scored.departures)
+    score, sparse, half_width = model.score, scored.coverage < min_coverage, people.margin
     if count := (sparse & wanted).sum():
         result = ", and so no probability" if model.calibration else f" of {score.name}"
         ledger.caution(f"{people_text(count, 'have')} less than {min_coverage:.0%} coverage{result}.")
     percentile = score.distribution.percentile(scored.score) if score.distribution else np.nan
     calibrated: dict[str, Any] = {"study_probability": np.nan}
     if model.calibration:
-        trusted = np.where(sparse, np.nan, scored.score)
-        people = model.applied_to(trusted, table, ten_draws(scored.departures), half_width)
         calibrated = model.calibration.columns(people, request)
+        for note in model.calibration.notes(people.take(wanted), request):
+            ledger.note(note)
     main = dict(list(calibrated.items())[:1])
     columns = {"score": scored.score, "percentile": percentile, **main, "coverage": scored.coverage, **calibrated}
     if half_width is not None:

@@ -7,7 +7,7 @@ from genorisk.fitting.recipe import Recipe
 from genorisk.formats.model.model_file import FILE_NAME, save_model
 from genorisk.formats.text import write_table
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
-from genorisk.inputs.risk import risk_request
+from genorisk.inputs.risk import check_risk_options, risk_request
 from genorisk.inputs.targets import load_outside_scores
 from genorisk.inputs.training import listed_test_people, load_training_cohort
 from genorisk.inputs.training_people import record_people
@@ -49,6 +49,7 @@ def train(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> Tra
     request = risk_request(chosen, chosen.strata)
     with folder_job(out, paths, chosen, resumable=True) as folder:
         cohort = load_training_cohort(paths, chosen)
+        check_risk_options(cohort, chosen)
         listed = listed_test_people(cohort, chosen)
         outside = load_outside_scores(chosen, cohort.ledger)
         cleaned = cleaned_people(cohort, chosen, listed)

@@ -11,7 +11,7 @@ from genorisk.formats.text import write_table
 from genorisk.inputs.external import load_external
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.inputs.reference import panel_files
-from genorisk.inputs.risk import risk_request
+from genorisk.inputs.risk import risk_request, with_models_prevalence
 from genorisk.inputs.targets import as_models, load_models
 from genorisk.inputs.training_people import find_trainees, record_people
 from genorisk.jobs.job import folder_job, watch
@@ -57,6 +57,7 @@ def validate(
     with folder_job(out, [*paths, *files, *chosen.training, *panel_files(chosen)], chosen) as folder:
         ledger = Ledger()
         judged = _only(load_models(given, chosen, ledger), chosen)
+        chosen = with_models_prevalence(chosen, judged, ledger)
         record = read_record(files[0]) if files and judged.calibration else None
         with watch(_genotype_files(record)).unchanged():
             training, known = find_trainees(judged, record, chosen)

@@ -29,6 +29,9 @@ class TableFiles:
         elsewhere = [name for name in names if not (self.covar and self.covar.find(name))]
         self.pheno = read(options.pheno, [*filter(None, [trait]), *elsewhere])
 
+    def has(self, name: str) -> bool:
+        return any(table and table.find(name) for table in (self.covar, self.pheno))
+
     def column(self, name: str) -> Column:
         tables = [table for table in (self.covar, self.pheno) if table]
         if not tables:

@@ -20,11 +20,14 @@ class RiskRequest:
     """What the user has said about absolute risk.
 
     strata: the column that controls were matched on. horizon: the time within which an event counts.
+    age: the column of people's ages. trust_age_sex: recruitment did not distort the effects of age and sex.
     """
 
     prevalence: Prevalence | None = None
     strata: str | None = None
     horizon: float | None = None
+    age: str | None = None
+    trust_age_sex: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,16 @@ class Modelled:
         """(draws, people): the linear predictor under each joint imputation. One row if nothing was imputed."""
         return self.linear[None] if self.departures is None else self.linear + self.departures
 
+    def take(self, chosen: np.ndarray) -> Self:
+        """The people whom a mask marks."""
+        return replace(
+            self,
+            score=self.score[chosen],
+            table=self.table.filter(chosen) if self.table.width else self.table,
+            departures=None if self.departures is None else self.departures[:, chosen],
+            margin=None if self.margin is None else self.margin[chosen],
+        )
+
     def moved_to(self, linear: np.ndarray) -> Self:
         """The same people with another linear predictor, such as that of the fold which left them out."""
         return replace(self, score=self.score + (linear - self.linear))
@@ -79,16 +92,29 @@ class Calibration(ABC):
 
     outcome: ClassVar[str]
 
+    @classmethod
+    @abstractmethod
+    def check(cls, request: RiskRequest) -> None:
+        """Raise `InputError` for a request that no model of this kind can meet."""
+
     @abstractmethod
     def columns(self, people: Modelled, request: RiskRequest) -> dict[str, np.ndarray]:
         """What `predict` gives beside the score, with NaN for whoever cannot have it.
 
-        Raises `InputError` for a request that this kind of model cannot meet.
+        Raises `InputError` for a request that this model cannot meet.
         """
 
     def risk(self, people: Modelled, request: RiskRequest) -> np.ndarray | None:
         """Absolute risk, if there is one."""
         return self.columns(people, request).get("risk")
+
+    def as_in_risk(self, people: Modelled, request: RiskRequest) -> Modelled:
+        """The people, without the effects of any covariates that `risk` leaves out."""
+        return people
+
+    def notes(self, people: Modelled, request: RiskRequest) -> list[str]:
+        """What a reader of these people's `columns` must be told."""
+        return []
 
     def further_columns(self, request: RiskRequest) -> list[Covariate]:
         """What `columns` reads from the table besides the covariates."""

@@ -16,6 +16,7 @@ from genorisk.options.values import (
     prevalence,
     share,
     whole,
+    word_or,
 )
 
 
@@ -29,6 +30,28 @@ class Population(Options):
     horizon: float | None = option(
         None, number(0, 1e6, open_ends=True), "YEARS", "risk is the chance of the event within this time."
     )
+    age: str | None = option(None, str, "COLUMN", "The column of people's ages in years, if it is not named age.")
+    trust_age_sex: bool = switch("Keep the study's effects of age and sex in risk, though it oversampled cases.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rates(Population):
+    """Risk by age"""
+
+    incidence: Path | None = option(None, path, "FILE", "The disease's rates by age, and perhaps sex.")
+    mortality: Path | None = option(None, path, "FILE", "Rates of death from other causes, likewise.")
+    odds_ratio_per_sd: float | str | None = option(
+        None,
+        word_or("weights", number(1, 10, open_ends=True)),
+        "X|weights",
+        "A published score's effect, for --incidence; or 'weights' if they are log odds ratios.",
+    )
+
+    def check_rates(self) -> None:
+        if (self.mortality or self.odds_ratio_per_sd) and not self.incidence:
+            raise InputError("--mortality and --odds-ratio-per-sd are for risk by age. Give --incidence too.")
+        if self.incidence and (self.prevalence or self.trust_age_sex):
+            raise InputError("With --incidence, risk follows its rates. Leave out --prevalence and --trust-age-sex.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,5 +108,5 @@ class WithScores(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictOptions(Tables, Targeting, Drawing, WithScores, Population, Running):
+class PredictOptions(Tables, Targeting, Drawing, WithScores, Rates, Running):
     """Options of predict"""

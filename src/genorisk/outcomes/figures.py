@@ -144,6 +144,10 @@ class Measures(ABC, Generic[Kind]):
     def tables(self, predictions: Predictions[Kind]) -> dict[str, pl.DataFrame]:
         """The numbers behind the outcome's other figures. Each row summarises several people; none shows one."""
 
+    def cautions(self, effect: Effect) -> list[str]:
+        """What the tests of the model's assumptions have found."""
+        return []
+
     def population_weights(self, outcome: Kind, request: RiskRequest, table: pl.DataFrame) -> np.ndarray | None:
         """See `Predictions.weights`."""
         return None

@@ -6,6 +6,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from genorisk.outcomes.newton import fit_regression
+from genorisk.outcomes.predictions import Predictions
+
 FEWEST_IN_GROUP = 5
 
 
@@ -55,6 +58,26 @@ class QuantileGroups:
         return (
             pl.DataFrame({**bounds, "n": self.sizes, **columns}).filter(pl.col("n") >= FEWEST_IN_GROUP).fill_nan(None)
         )
+
+
+def ratios_by_quantile(predictions: Predictions, *, count: str, ratio: str) -> pl.DataFrame:
+    """Odds or hazard ratios against the score's middle group, given covariates and ancestry.
+
+    `count` and `ratio` name the columns for each group's cases and for its ratio.
+    """
+    outcome, design = predictions.outcome, predictions.adjusting_design()
+    groups = QuantileGroups.of_score(predictions.score, outcome.fewest)
+    columns = np.c_[design, groups.indicators]
+    fit = fit_regression(columns, outcome)
+    effect, width = np.zeros((2, len(groups.sizes)))
+    effect[groups.compared] = fit.weights[design.shape[1] :]
+    width[groups.compared] = predictions.z * predictions.families.errors(fit, columns)[design.shape[1] :]
+    table = groups.table(
+        **{count: np.bincount(groups.number, outcome.cases).astype(int), ratio: np.exp(effect)},
+        low=np.exp(effect - width),
+        high=np.exp((effect + width).clip(max=700)),
+    )
+    return table if len(groups.sizes) > 1 else table.clear()
 
 
 def wilson_interval(share: np.ndarray, n: np.ndarray, z: float) -> tuple[np.ndarray, np.ndarray]:

@@ -83,6 +83,10 @@ class Outcome(ABC):
     def columns(self) -> dict[str, np.ndarray]:
         """The outcome as tables of people show it, with NaN where it is unknown."""
 
+    def cautions(self) -> list[str]:
+        """What a reader of a model that was trained on these people must know of their outcome."""
+        return []
+
     def __len__(self) -> int:
         return len(self.known)
 

@@ -58,21 +58,20 @@ def baseline_hazard(incidence: Hazard, population: RelativeRisks) -> Hazard:
 class RiskByAge:
     """Risks in one population, such as the women of one country. Death does not depend on the relative risk."""
 
-    baseline: Hazard
+    incidence: Hazard
     mortality: Hazard | None
+    baseline: Hazard
 
     @classmethod
     def of(cls, incidence: Hazard, mortality: Hazard | None, population: RelativeRisks) -> Self:
-        return cls(baseline_hazard(incidence, population), mortality)
+        return cls(incidence, mortality, baseline_hazard(incidence, population))
 
-    @property
-    def ages(self) -> tuple[float, float]:
-        """From when to when both tables have rates."""
-        tables = [self.baseline, self.mortality or self.baseline]
-        return max(table.start for table in tables), min(table.end for table in tables)
+    def population_risk(self, age: np.ndarray, later_age: np.ndarray) -> np.ndarray:
+        """The mean `risk` of everyone who is well at `age`, which is the tables' own."""
+        return event_risk(self.incidence, self.mortality, start=age, end=later_age, hazard_ratio=np.ones(1))
 
     def risk(self, log_relative_risk: np.ndarray, age: np.ndarray, later_age: np.ndarray) -> np.ndarray:
-        """The chance that someone who is well at `age` falls ill by `later_age`; NaN beyond `ages`.
+        """The chance that someone who is well at `age` falls ill by `later_age`; NaN beyond the tables.
 
         The arguments broadcast, so a row of later ages against a column of people gives each one's curve.
         """

@@ -8,7 +8,7 @@ from genorisk.errors import people_text
 from genorisk.fitting.fit import Fit
 from genorisk.ledger import Ledger
 from genorisk.outcomes.evaluation import Evaluation
-from genorisk.outcomes.predictions import Predictions
+from genorisk.outcomes.predictions import MODEL, Predictions
 
 FEW_TO_JUDGE = 50
 _TOO_WIDE = {"auc": 0.1, "c_index": 0.1, "r2": 0.2}  # A 95% interval that is wider than this concludes little.
@@ -27,9 +27,14 @@ def training_remarks(
             f"In the training set, {people_text(outliers, 'have')} unusual heterozygosity. "
             "The keep list that qc writes leaves them out."
         )
+    shown = tested.people if tested else sets.people
+    people = fit.modelled(MODEL, shown, np.zeros(len(shown)))
+    remarks.extend(Ledger(notes=fit.calibrations[MODEL].notes(people, fit.request)))
+    remarks.extend(Ledger(cautions=sets.cohort.outcome.take(sets.people).cautions()))
     if tested is None:
         remarks.caution("Nobody was held out, so there is no test. The cross-validation figures are optimistic.")
         return remarks
+    remarks.extend(Ledger(cautions=tested.outcome.measures.cautions(evaluation.effect)))
     headline = evaluation.test.headline
     imprecise = tested.outcome.fewest < FEW_TO_JUDGE or headline.high - headline.low > _TOO_WIDE[evaluation.test.name]
     if imprecise and not tested.fold.any():

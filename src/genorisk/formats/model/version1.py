@@ -10,9 +10,13 @@ from typing import Any
 import numpy as np
 
 from genorisk.formats.model.model_archive import ModelArchive, typed
-from genorisk.model import Binned, Covariate, RiskModel, Score
+from genorisk.model import Binned, Covariate, Prevalence, RiskModel, Score
 from genorisk.model.consistency import faulty_part
-from genorisk.outcomes.binary.calibration import BinaryCalibration, RiskScale
+from genorisk.outcomes.binary.calibration import Bend, BinaryCalibration, LogOddsByStatus, Recruited, RiskScale
+from genorisk.outcomes.binary.recruitment import set_by_recruitment
+from genorisk.outcomes.binary.relative_risks import score_variance
+
+_MOST_DOUBT = 0.2  # In the variance of the log-odds. It would move every risk by a tenth.
 
 
 def migrate(document: dict[str, Any], archive: ModelArchive) -> RiskModel:
@@ -42,7 +46,48 @@ def migrate(document: dict[str, Any], archive: ModelArchive) -> RiskModel:
         raise ValueError("variants.tsv")
     names = typed(list[str], document["published_scores"])
     published = [Score(name, archive.table(f"published{i + 1}.tsv"), centred=True) for i, name in enumerate(names)]
-    return _with_published(model, published) if published else model
+    whole = _with_published(model, published) if published else model
+    if faulty_part(whole):
+        return whole  # To be refused, by the name of that part.
+    return _with_recruitment(whole, whole.score.distribution or _likely_distribution(model, published))
+
+
+def _likely_distribution(model: RiskModel, published: list[Score]) -> Binned | None:
+    """The controls' own scores plus normal published ones, unless LD leaves the variance of those in doubt."""
+    from scipy.special import ndtri
+
+    calibration, own = model.calibration, model.score.distribution
+    assert isinstance(calibration, BinaryCalibration) and own is not None
+    first, *others = (score.scaled(model.terms[score.name]) for score in published)
+    variance, from_ld = score_variance(first.plus(others))
+    if from_ld > _MOST_DOUBT:
+        return None
+    # Controls lie below the training people's mean by their share of the distance to the cases, which is the variance.
+    added = ndtri((np.arange(50) + 0.5) / 50) * variance**0.5 - calibration.case_fraction * variance
+    return Binned.of(np.add.outer(own.means, added).ravel())
+
+
+def _with_recruitment(model: RiskModel, controls: Binned | None) -> RiskModel:
+    """With the prevalence that it was trained with, and a way to give risk without the study's age and sex.
+
+    The file holds the `controls`' scores, but not their covariates. So risk then comes from the score alone.
+    """
+    calibration = model.calibration
+    assert isinstance(calibration, BinaryCalibration)
+    prevalence = typed(Prevalence | None, model.provenance.get("options", {}).get("prevalence"))
+    whole = calibration.risk_scale
+    if not set_by_recruitment(model.covariates, [whole.column]):
+        return replace(model, calibration=replace(calibration, prevalence=prevalence))
+    left_out = [covariate.name for covariate in model.covariates]
+    if controls is None:
+        return replace(model, calibration=replace(calibration, recruited=Recruited(left_out, None)))
+    # In a logistic model, cases' scores are distributed as controls' are, weighted by their odds.
+    odds = np.exp(np.array(controls.means) - max(controls.means)) * controls.counts
+    log_odds = [mean + model.intercept for mean in controls.means]
+    cases = Binned(log_odds, np.ceil(1e9 * odds / odds.sum()).clip(min=1).astype(int).tolist())
+    by_status = LogOddsByStatus(cases, Binned(log_odds, controls.counts))
+    scale = RiskScale(Bend([], []), by_status, whole.column, dict.fromkeys(whole.strata, by_status))
+    return replace(model, calibration=replace(calibration, recruited=Recruited(left_out, scale), prevalence=prevalence))
 
 
 def _is_cut(score: Score, provenance: dict[str, Any]) -> bool:

@@ -6,6 +6,7 @@ import polars as pl
 from genorisk.outcomes.binary.discrimination import roc_curve
 from genorisk.outcomes.binary.link import expit, logit
 from genorisk.outcomes.binary.outcome import Binary
+from genorisk.outcomes.groups import wilson_interval
 from genorisk.outcomes.newton import fit_regression
 from genorisk.outcomes.predictions import BASELINE, MODEL, Predictions
 from genorisk.regression import natural_spline
@@ -47,43 +48,6 @@ def calibration_curve(predictions: Predictions[Binary], which: int) -> pl.DataFr
             "high": expit(centre + width),
         }
     )
-
-
-def quantile_odds_ratios(predictions: Predictions[Binary]) -> pl.DataFrame:
-    """Odds ratios against the middle group, given covariates and ancestry. Tied scores share a group."""
-    status, score = predictions.outcome.status, predictions.score
-    fewer = predictions.outcome.fewest
-    edges = np.array(
-        [0.1, 0.2, 0.4, 0.6, 0.8, 0.9] if fewer >= 200 else [0.2, 0.4, 0.6, 0.8] if fewer >= 50 else [1 / 3, 2 / 3]
-    )
-    _, group, sizes = np.unique(
-        np.searchsorted(np.quantile(score, edges), score), return_inverse=True, return_counts=True
-    )
-    upper = np.cumsum(sizes) / len(score)
-    others = np.flatnonzero(np.arange(len(sizes)) != np.searchsorted(upper, 0.5))
-    design = predictions.adjusting_design()
-    columns = np.c_[design, group[:, None] == others]
-    fit = fit_regression(columns, predictions.outcome)
-    errors = predictions.families.errors(fit, columns)
-    effect, width = np.zeros((2, len(sizes)))
-    effect[others], width[others] = fit.weights[design.shape[1] :], predictions.z * errors[design.shape[1] :]
-    table = pl.DataFrame(
-        {
-            "from_percentile": 100 * (upper - sizes / len(score)),
-            "to_percentile": 100 * upper,
-            "n": sizes,
-            "cases": np.bincount(group, status).astype(int),
-            "odds_ratio": np.exp(effect),
-            "low": np.exp(effect - width),
-            "high": np.exp(effect + width),
-        }
-    )
-    return table.filter(pl.col("n") >= 5, len(sizes) > 1).fill_nan(None)
-
-
-def _wilson(share: np.ndarray, n: np.ndarray, z: float) -> tuple[np.ndarray, np.ndarray]:
-    centre, width = share + z**2 / (2 * n), z * np.sqrt(np.maximum(share * (1 - share), 0) / n + z**2 / (4 * n**2))
-    return np.maximum((centre - width) / (1 + z**2 / n), 0), np.minimum((centre + width) / (1 + z**2 / n), 1)
 
 
 def _predictive_value(
@@ -129,8 +93,8 @@ def threshold_table(predictions: Predictions[Binary], weights: np.ndarray, thres
         )
         width = z * np.sqrt(np.maximum(spread, 0))
         measures = {
-            "sensitivity": [true, *_wilson(true, sizes[0], z)],
-            "specificity": [1 - false, *_wilson(1 - false, sizes[1], z)],
+            "sensitivity": [true, *wilson_interval(true, sizes[0], z)],
+            "specificity": [1 - false, *wilson_interval(1 - false, sizes[1], z)],
             "ppv": _predictive_value(prevalence, true, false, sizes, z),
             "npv": _predictive_value(1 - prevalence, 1 - false, 1 - true, sizes[::-1], z),
             "net_benefit": [benefit, benefit - width, benefit + width],

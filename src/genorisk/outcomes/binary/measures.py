@@ -14,6 +14,7 @@ from genorisk.outcomes.binary.discrimination import auc, auc_influence, delong
 from genorisk.outcomes.binary.link import expit, logit
 from genorisk.outcomes.binary.outcome import Binary
 from genorisk.outcomes.figures import Accuracy, Difference, Effect, Estimate, Measures, two_sided_p
+from genorisk.outcomes.groups import ratios_by_quantile
 from genorisk.outcomes.newton import fit_regression
 from genorisk.outcomes.predictions import Predictions
 
@@ -98,7 +99,7 @@ class BinaryMeasures(Measures[Binary]):
         thresholds = np.unique([float(f"{step:.2g}") for step in steps]).clip(max=0.999)
         return {
             "roc": curves.roc_table(predictions),
-            "quantiles": curves.quantile_odds_ratios(predictions),
+            "quantiles": ratios_by_quantile(predictions, count="cases", ratio="odds_ratio"),
             "thresholds": curves.threshold_table(predictions, weights, thresholds),
             "decision": curves.threshold_table(predictions, weights, expit(centre + np.linspace(-2, 2, 41))),
         }

@@ -68,7 +68,7 @@ class QuantitativeCalibration(Calibration):
 
     @classmethod
     def of(cls, outcome: Quantitative, people: Modelled, request: RiskRequest) -> Self:
-        _check(request)
+        cls.check(request)
         residuals = outcome.values - people.linear
         spread = Spread.of(residuals, people)
         standard = residuals / spread(people)
@@ -81,8 +81,14 @@ class QuantitativeCalibration(Calibration):
             never_negative=bool(outcome.measured.min() >= 0),
         )
 
+    @classmethod
+    def check(cls, request: RiskRequest) -> None:
+        for option, value in (("--prevalence", request.prevalence), ("--horizon", request.horizon)):
+            if value is not None:
+                raise InputError(f"A quantitative trait has a prediction, and no risk. Leave out {option}.")
+
     def columns(self, people: Modelled, request: RiskRequest) -> dict[str, np.ndarray]:
-        _check(request)
+        self.check(request)
         linear, spread = people.linear, self.spread(people)
         margin = 0.0 if people.margin is None else people.margin
         low, high = (linear + np.sign(tail) * np.hypot(tail * spread, margin) for tail in self.tails)
@@ -121,9 +127,3 @@ def _normal_scores(ranks: Binned, never_negative: bool) -> tuple[np.ndarray, np.
         np.r_[scores[0] - below, scores, scores[-1] + _TAIL_SDS],
         np.r_[values[0] - below * ranks.sd, values, values[-1] + _TAIL_SDS * ranks.sd],
     )
-
-
-def _check(request: RiskRequest) -> None:
-    for option, value in (("--prevalence", request.prevalence), ("--horizon", request.horizon)):
-        if value is not None:
-            raise InputError(f"A quantitative trait has a prediction, and no risk. Leave out {option}.")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 CAP_SDS = 5  # A normal trait passes this in one person in a million.
 _STRATA = 4
+_VERY_SKEWED = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +96,28 @@ class Quantitative(Outcome):
         if residual_sd <= 1e-6 * values.std():
             raise InputError("The covariates determine the trait exactly, so nothing is left to predict. Remove one.")
         return replace(ranked, residual_sd=residual_sd)
+
+    def as_modelled_by(self, calibration: Calibration) -> Self:
+        from genorisk.outcomes.quantitative.calibration import QuantitativeCalibration
+
+        assert isinstance(calibration, QuantitativeCalibration)
+        return replace(self, rank_normalise=calibration.ranks is not None, ranks=calibration.ranks)
+
+    def cautions(self) -> list[str]:
+        low, high = self.limits
+        deviations = self.values - self.values.mean()
+        skewness, found = np.mean(deviations**3) / deviations.std() ** 3, []
+        if capped := int(((self.values < low) | (self.values > high)).sum()):
+            found.append(
+                f"In the training set, {people_text(capped, 'have')} a value outside {low:.4g} to {high:.4g}. The "
+                "variants' weights were learnt with those limits in place of such values."
+            )
+        if abs(skewness) > _VERY_SKEWED and self.ranks is None:
+            found.append(
+                f"The trait is very skewed (skewness {skewness:.1f}), so a few people weigh heavily in R². "
+                "Consider its logarithm, or --rank-normalise."
+            )
+        return found
 
     @property
     def limits(self) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from genorisk.errors import InputError
+from genorisk.errors import InputError, people_text
 from genorisk.model import Covariate
 from genorisk.model.calibration import Calibration, Modelled, RiskRequest, mean_of
 from genorisk.outcomes.hazards import Hazard, event_risk
@@ -61,7 +61,7 @@ class SurvivalCalibration(Calibration):
 
     @classmethod
     def of(cls, outcome: Survival, people: Modelled, request: RiskRequest) -> Self:
-        _refuse_prevalence(request)
+        cls.check(request)
         if request.horizon is not None:
             check_horizon(outcome, request.horizon)
         grid, baseline, competing = followed_times(outcome), None, None
@@ -72,8 +72,13 @@ class SurvivalCalibration(Calibration):
         horizon = request.horizon or (default_horizon(outcome) if baseline else None)
         return cls(baseline, competing, outcome.entry_column, horizon)
 
+    @classmethod
+    def check(cls, request: RiskRequest) -> None:
+        if request.prevalence is not None:
+            raise InputError("With time to event, risk comes from the follow-up. Give --horizon, and no --prevalence.")
+
     def columns(self, people: Modelled, request: RiskRequest) -> dict[str, np.ndarray]:
-        _refuse_prevalence(request)
+        self.check(request)
         horizon = request.horizon or self.horizon
         if horizon is None:
             return {}
@@ -89,11 +94,14 @@ class SurvivalCalibration(Calibration):
                 f"--horizon {horizon:g} is beyond the model's follow-up, which gives risks for up to {longest:g}. "
                 "Give a shorter horizon."
             )
-        start = people.table[self.entry_column].to_numpy() if self.entry_column else np.zeros(len(people.score))
-        return {"risk": self.risk_between(people, start, start + horizon), "horizon": np.full(len(start), horizon)}
+        start = self._start(people)
+        return {"risk": self._risk(people, start, start + horizon), "horizon": np.full(len(start), horizon)}
 
-    def risk_between(self, people: Modelled, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-        """NaN for anyone whose span goes beyond the follow-up. `end` may be (times, people)."""
+    def _start(self, people: Modelled) -> np.ndarray:
+        return people.table[self.entry_column].to_numpy() if self.entry_column else np.zeros(len(people.score))
+
+    def _risk(self, people: Modelled, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """NaN for anyone whose span goes beyond the follow-up."""
         assert self.baseline is not None
         competing = self.competing.baseline if self.competing else None
         competing_ratio = self.competing.hazard_ratio(people) if self.competing else 1.0
@@ -110,6 +118,19 @@ class SurvivalCalibration(Calibration):
                 for draw in people.draws
             ]
         )
+
+    def notes(self, people: Modelled, request: RiskRequest) -> list[str]:
+        horizon, start = request.horizon or self.horizon, self.entry_column or "the start of follow-up"
+        if horizon is None or self.baseline is None:
+            return []
+        before = ", and before the competing event" if self.competing else ", if nothing else happens first"
+        notes = [f"risk is the chance of the event within a time of {horizon:g} from {start}{before}."]
+        if beyond := (~self.baseline.covers(self._start(people), self._start(people) + horizon)).sum():
+            notes.append(
+                f"{people_text(beyond, 'have')} no risk: their {start} is missing, or their horizon leaves the times "
+                f"that were followed, {self.baseline.start:g} to {self.baseline.end:g}."
+            )
+        return notes
 
     def further_columns(self, request: RiskRequest) -> list[Covariate]:
         return [Covariate(self.entry_column)] if self.entry_column and (request.horizon or self.horizon) else []
@@ -152,11 +173,6 @@ def _check_years(late_time: float, horizon: float) -> None:
             f"Times reach {late_time:,.0f}, so they are not in years, as --horizon {horizon:g} seems to be. "
             "Train with times in years."
         )
-
-
-def _refuse_prevalence(request: RiskRequest) -> None:
-    if request.prevalence is not None:
-        raise InputError("With time to event, risk comes from the follow-up. Give --horizon, and no --prevalence.")
 
 
 def _ratio(log_ratio: np.ndarray) -> np.ndarray:

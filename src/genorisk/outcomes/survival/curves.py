@@ -5,7 +5,6 @@ import polars as pl
 
 from genorisk.outcomes.figures import Estimate
 from genorisk.outcomes.groups import FEWEST_IN_GROUP, QuantileGroups, wilson_interval
-from genorisk.outcomes.newton import fit_regression
 from genorisk.outcomes.predictions import Predictions
 from genorisk.outcomes.survival.baseline import round_step
 from genorisk.outcomes.survival.horizon import AtHorizon, durations
@@ -46,26 +45,6 @@ def calibration_curve(predictions: Predictions[Survival], which: int) -> pl.Data
         low=np.array([estimate.low for estimate in observed]),
         high=np.array([estimate.high for estimate in observed]),
     ).drop_nulls()
-
-
-def quantile_hazard_ratios(predictions: Predictions[Survival]) -> pl.DataFrame:
-    """Hazard ratios against the middle group of the score, given covariates and ancestry."""
-    groups, design = (
-        QuantileGroups.of_score(predictions.score, predictions.outcome.fewest),
-        predictions.adjusting_design(),
-    )
-    columns = np.c_[design, groups.indicators]
-    fit = fit_regression(columns, predictions.outcome)
-    effect, width = np.zeros((2, len(groups.sizes)))
-    effect[groups.compared] = fit.weights[design.shape[1] :]
-    width[groups.compared] = predictions.z * predictions.families.errors(fit, columns)[design.shape[1] :]
-    table = groups.table(
-        events=np.bincount(groups.number, predictions.outcome.event).astype(int),
-        hazard_ratio=np.exp(effect),
-        low=np.exp(effect - width),
-        high=np.exp((effect + width).clip(max=700)),
-    )
-    return table if len(groups.sizes) > 1 else table.clear()
 
 
 def incidence_by_quantile(predictions: Predictions[Survival]) -> pl.DataFrame:

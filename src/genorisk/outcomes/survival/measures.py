@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from genorisk.outcomes.figures import Accuracy, Difference, Effect, Estimate, Measures, two_sided_p
+from genorisk.outcomes.groups import ratios_by_quantile
 from genorisk.outcomes.influence import (
     estimate,
     log_likelihood,
@@ -21,6 +22,8 @@ from genorisk.outcomes.survival.concordance import c_index
 from genorisk.outcomes.survival.horizon import AtHorizon
 from genorisk.outcomes.survival.outcome import Survival
 from genorisk.outcomes.survival.proportionality import hazard_ratio_by_period, proportional_hazards_p
+
+_DRIFT_P = 0.01
 
 
 class SurvivalMeasures(Measures[Survival]):
@@ -78,12 +81,20 @@ class SurvivalMeasures(Measures[Survival]):
             },
         )
 
+    def cautions(self, effect: Effect) -> list[str]:
+        return [
+            f"The hazard ratio of {subject} changes over time (p = {p:.1g}), and the model takes it to be constant. "
+            "It is an average, so check calibration at your horizon."
+            for subject, name in (("the score", "proportional"), ("the covariates", "baseline_proportional"))
+            if (p := effect.tests[f"{name}_hazards_p"]) is not None and p < _DRIFT_P
+        ]
+
     def calibration_curve(self, predictions: Predictions[Survival], which: int) -> pl.DataFrame:
         return curves.calibration_curve(predictions, which)
 
     def tables(self, predictions: Predictions[Survival]) -> dict[str, pl.DataFrame]:
         return {
-            "quantiles": curves.quantile_hazard_ratios(predictions),
+            "quantiles": ratios_by_quantile(predictions, count="events", ratio="hazard_ratio"),
             "incidence": curves.incidence_by_quantile(predictions),
             "periods": hazard_ratio_by_period(predictions, _with_score(predictions)),
         }

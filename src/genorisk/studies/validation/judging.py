@@ -107,6 +107,9 @@ def validate_model(model: RiskModel, external: ExternalCohort, request: RiskRequ
         evaluation = evaluation.without_calibration()
         subgroups = {name: result and result.without_calibration() for name, result in subgroups.items()}
     cohort.ledger.extend(_remarks(external, coverage))
+    cohort.ledger.extend(Ledger(cautions=tested.outcome.measures.cautions(evaluation.effect)))
+    if model.calibration and predicted.modelled:
+        cohort.ledger.extend(Ledger(notes=model.calibration.notes(predicted.modelled, request)))
     recalibration = None
     if options.recalibrate and predicted.modelled:
         recalibration = recalibrate(model, external, tested, predicted.modelled, request)

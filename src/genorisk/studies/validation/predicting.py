@@ -76,13 +76,22 @@ def _with_risks(
 ) -> Predictions:
     """A model's columns are those that `predict` gives. The baseline's risk, and a bare score's, are fitted here."""
     table = external.cohort.rows_of(tested.people)
-    here = [Modelled((), [0.0], tested.linear[row], table) for row in (MODEL, BASELINE)]
     if model.calibration is None or modelled is None:
+        here = [_in_parts(tested, row, external) for row in (MODEL, BASELINE)]
         calibrations = [tested.outcome.calibrate(people, request) for people in here]
         return replace(tested.calibrated_by(calibrations, here, request), columns={})
     without_score = replace(modelled, score=np.zeros(len(tested.people)), departures=None)
     tested = tested.calibrated_by([model.calibration] * 2, [modelled, without_score], request)
     if tested.risk is None or tested.horizon is not None:
         return tested
-    baseline = tested.outcome.calibrate(here[BASELINE], request).risk(here[BASELINE], request)
+    covariates_alone = Modelled((), [0.0], model.calibration.as_in_risk(without_score, request).linear, table)
+    baseline = tested.outcome.calibrate(covariates_alone, request).risk(covariates_alone, request)
     return replace(tested, risk=np.array([tested.risk[MODEL], baseline]))
+
+
+def _in_parts(tested: Predictions, row: int, external: ExternalCohort) -> Modelled:
+    """A linear predictor that was fitted here, with each covariate's part, which a calibration may need apart."""
+    design, linear = external.design, tested.linear[row]
+    predictors = design.matrix[tested.people, : design.n_predictors]
+    weights = np.linalg.lstsq(np.c_[predictors, tested.score], linear)[0][:-1].tolist()
+    return Modelled(design.covariates, weights, 0 * linear, external.cohort.rows_of(tested.people)).moved_to(linear)

@@ -59,7 +59,7 @@ def bench_matching() -> None:
         f"Match {size:,} variants",
         "",
         "",
-        f"{timing.seconds:.3g} s, {timing.gigabytes:.2f} GB",
+        f"{timing.seconds:.3g} s",
         "",
         timing.output.strip(),
     )
@@ -116,5 +116,5 @@ def bench_gvcf() -> None:
         )
         timing = genorisk("predict", "gvcf.txt", f"{name}.g.vcf.gz", "--out", "gvcf.tsv", repeats=1)
         error = pl.read_csv(WORK / "gvcf.tsv", separator="\t")["score"][0] - (score["weight"] * score["copies"]).sum()
-        cells = f"{timing.seconds:.3g} s, {timing.gigabytes:.2f} GB", "", f"Off by {abs(error):.1g}"
+        cells = f"{timing.seconds:.3g} s", "", f"Off by {abs(error):.1g}"
         row(f"Score {size:,} variants in an indexed gVCF", "", "", *cells)

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.genotypes.vcf import VcfFile
+from genorisk.formats.genotypes.vcf import VcfFile, is_binary
+from genorisk.formats.genotypes.vcf_text import site_fields
 from genorisk.ledger import Ledger
 
 Site = tuple[str, int, str, str, list[str]]  # Chromosome, position, ID, REF and ALTs, as the file spells them.
@@ -41,12 +42,12 @@ class VcfPanel:
     def files(self) -> list[Path]:
         return [self.path]
 
-    def _open(self, **options: Any) -> Any:
+    def _open(self) -> Any:
         import cyvcf2
 
         cyvcf2.cyvcf2.set_htslib_log_level(0)
         # An absolute path cannot be taken for a web address.
-        return cyvcf2.VCF(str(self.path.absolute()), lazy=True, **options)
+        return cyvcf2.VCF(str(self.path.absolute()), lazy=True)
 
     def n_people(self) -> int:
         """Refuses a file that is cut off."""
@@ -54,9 +55,17 @@ class VcfPanel:
 
     def sites(self) -> Iterator[Site]:
         with _reading(self.path):
-            # Without people, text is spared its parsing. A BCF is not parsed in any case.
-            for record in self._open(samples=None if self.path.suffix == ".bcf" else []):
-                yield record.CHROM, record.POS, record.ID or ".", record.REF, record.ALT
+            if is_binary(self.path):
+                for record in self._open():
+                    yield record.CHROM, record.POS, record.ID or ".", record.REF, record.ALT
+                return
+            for chromosome, position, name, ref, alts, *_, fields in site_fields(self.path):
+                if fields.partition(":")[0] != "GT":
+                    raise self._without_calls(chromosome, position)
+                yield chromosome, int(position), name, ref, [] if alts == "." else alts.split(",")
+
+    def _without_calls(self, chromosome: str, position: int | str) -> InputError:
+        return InputError(f"The panel {self.path} has no GT at {chromosome}:{position}. Correct it.")
 
     def records(self, wanted: pl.DataFrame) -> Iterator[Record]:
         """`wanted` has ascending `record` numbers, with their `contig`, `pos` and `rank` at that position."""
@@ -75,14 +84,18 @@ class VcfPanel:
                     here = record.CHROM, record.POS
                     place = (*here, place[2] + 1 if place[:2] == here else 0)
                     if place in numbers:
-                        if record.FORMAT[:1] != ["GT"]:
-                            raise InputError(f"The panel {self.path} has no GT at {here[0]}:{here[1]}. Correct it.")
-                        calls = record.genotype.array()
-                        yield numbers.pop(place), calls[:, :-1], calls[:, -1] != 0
+                        yield numbers.pop(place), *self._calls(record)
                         if not numbers:
                             break
                 if numbers:
                     raise InputError(f"The panel {self.path} is at odds with its index. Index it again with bcftools.")
+
+    def _calls(self, record: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The alleles, and who is phased. A code is 2 · (allele + 1), plus 1 if phased."""
+        codes = record.format("GT", int)
+        if codes is None or not codes.size:
+            raise self._without_calls(record.CHROM, record.POS)
+        return (codes >> 1) - 1, codes[:, -1] & 1 != 0
 
 
 @dataclass(frozen=True)

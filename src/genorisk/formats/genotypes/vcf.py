@@ -46,6 +46,10 @@ def is_vcf(path: Path) -> bool:
     return bool(_NAME.fullmatch(path.name)) or _start(path).startswith((b"##fileformat=VCF", b"BCF\2"))
 
 
+def is_binary(path: Path) -> bool:
+    return _start(path).startswith(b"BCF")
+
+
 def _start(path: Path) -> bytes:
     return next(read_pieces(path, 32), b"")
 
@@ -62,7 +66,7 @@ class VcfFile:
                 raise InputError(f"{path} has no samples, and so holds no genotypes. Give a file that has.")
             self.people = people_table(pl.DataFrame({"iid": reader.samples}))
             header = reader.raw_header
-        self._text = not _start(path).startswith(b"BCF")
+        self._text = not is_binary(path)
         self._has_reads = any(f"##FORMAT=<ID={name}," in header for name in ("AD", "DP", "PL"))
         with_quality = options.min_info is not None
         self._decoder = Decoder(path, provisional="##INFO=<ID=PR,Number=0" in header, with_quality=with_quality)

@@ -22,6 +22,7 @@ _BYTES_AT_ONCE = 1 << 21
 _EXCERPT_BYTES = 1 << 24
 _COLUMN_NAMES = re.compile(rb"(?m)^#CHROM.*\n")
 _CONTIG_NAME = re.compile(r'[^\s,<>"\[#][^\s,<>]*|<[^\s,<>"]+>')  # None of the marks that would end a header line.
+_SITE_FIELDS = re.compile(rb"((?:[^\t\n]*\t){8}[^\t\n]*).*\n")
 _TAB, _NEW_LINE = ord("\t"), ord("\n")
 _END = np.frombuffer(b"END=", np.uint8)
 _LONGEST_NUMBER = 15
@@ -74,6 +75,14 @@ def excerpts(path: Path, sieve: Sieve | None) -> Iterator[Excerpt | Skipped | st
             kept, n_lines, size = [], 0, 0
     if n_lines:
         yield excerpt()
+
+
+def site_fields(path: Path) -> Iterator[list[str]]:
+    """The nine fields before the calls, of every line."""
+    for excerpt in excerpts(path, None):
+        for text in excerpt.lines if isinstance(excerpt, Excerpt) else ():
+            for site in _SITE_FIELDS.finditer(text):
+                yield site[1].decode(errors="replace").split("\t")
 
 
 def _sifted(path: Path, text: bytes, tabs: int, sieve: Sieve | None) -> tuple[bytes, int, list[Skipped], int]:

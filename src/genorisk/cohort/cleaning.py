@@ -11,6 +11,8 @@ from genorisk.cohort.sample_qc import SampleQuality, drop_poorly_called, measure
 from genorisk.cohort.x_chromosome import with_inferred_sex
 from genorisk.errors import InputError, people_text
 from genorisk.options.cohort import QcOptions, Quality
+from genorisk.options.fitting import ModelOptions
+from genorisk.options.scanning import ScanOptions
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ def clean_people(cohort: Cohort, options: Quality, held_out: np.ndarray | None =
             f"The X chromosome contradicts the stated sex of {people_text(mismatched)}, which suggests sample mix-ups. "
             "The keep list that qc writes leaves them out."
         )
-    return Cleaned(with_inferred_sex(cohort, quality), measured, quality, kinship)
+    learns = isinstance(options, ModelOptions | ScanOptions)
+    return Cleaned(with_inferred_sex(cohort, quality, learns), measured, quality, kinship)
 
 
 def _with_families(cohort: Cohort, pairs: np.ndarray, held_out: np.ndarray, options: Quality) -> Cohort:

@@ -15,7 +15,8 @@ from genorisk.cohort.exact_tests import (
     PASSED,
     RARE,
 )
-from genorisk.cohort.x_chromosome import heterozygous_in_males, may_be_pseudoautosomal, sex_of
+from genorisk.cohort.male_coding import may_be_pseudoautosomal
+from genorisk.cohort.x_chromosome import heterozygous_in_males, sex_of
 from genorisk.genotypes import Block, Groups
 from genorisk.genotypes.levels import hard_calls
 from genorisk.options.cohort import Quality

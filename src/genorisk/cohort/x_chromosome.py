@@ -10,21 +10,33 @@ from genorisk.errors import people_text
 from genorisk.genotypes import Genotypes
 
 MALE_HETEROZYGOSITY = 0.02  # Genotyping error and a few people of wrongly stated sex can give this much.
-_PAR1_END, _PAR2_START = 2_781_479, 154_584_238  # The widest limits among builds 36 to 38.
 _DIFFERENT_Z = 4.4  # p = 1e-5
+_FEWEST_OF_A_SEX = 0.02
 _FILLED = "filled_sex"
 
 
-def with_inferred_sex(cohort: Cohort, quality: SampleQuality) -> Cohort:
-    """For variant QC, people of unstated sex take the one that their X chromosome shows."""
-    people, inbreeding = cohort.genotypes.people, quality.x_inbreeding
+def with_inferred_sex(cohort: Cohort, quality: SampleQuality, learns: bool) -> Cohort:
+    """People of unstated sex take the one that their X chromosome shows.
+
+    Where that leaves sex unknown and a model or a scan `learns`, X is set aside: nothing
+    could then keep its variants from predicting sex.
+    """
+    people, inbreeding, included = cohort.genotypes.people, quality.x_inbreeding, cohort.included
     stated, shown = people["sex"].to_numpy(), np.select([inbreeding > MALE_F, inbreeding < FEMALE_F], [1, 2])
-    filled = ~np.isin(stated, (1, 2)) & (shown > 0)
-    if not (count := (filled & cohort.included).sum()):
+    unstated, on_x = ~np.isin(stated, (1, 2)), cohort.eligible & cohort.genotypes.on("X")
+    if not (on_x.any() and (unstated & included).any()):
         return cohort
-    cohort.ledger.note(
-        f"For the QC of X variants, the sex of {people_text(count)} was inferred from their X chromosome."
-    )
+    # Males in a coding that cannot be mended look like females, so a search that finds no male proves nothing.
+    found_males = (shown[unstated & included] == 1).mean() >= _FEWEST_OF_A_SEX
+    if learns and unstated[included].mean() > 0.5 and not found_males and on_x.sum() < cohort.eligible.sum():
+        cohort.ledger.note(
+            "X was set aside, since it could stand in for sex. State sex in the .fam or .psam to use it."
+        )
+        set_aside = cohort.set_aside | {"on X, and sex is unknown": int(on_x.sum())}
+        return replace(cohort, eligible=cohort.eligible & ~on_x, set_aside=set_aside)
+    filled = unstated & (shown > 0)
+    if count := (filled & included).sum():
+        cohort.ledger.note(f"The sex of {people_text(count)} was inferred from their X chromosome.")
     people = people.with_columns(**{_FILLED: np.where(filled, shown, stated)})
     return replace(cohort, genotypes=replace(cohort.genotypes, people=people))
 
@@ -32,10 +44,6 @@ def with_inferred_sex(cohort: Cohort, quality: SampleQuality) -> Cohort:
 def sex_of(genotypes: Genotypes) -> np.ndarray:
     """1 male, 2 female, 0 unknown: as stated, or else as inferred."""
     return genotypes.people[_FILLED if _FILLED in genotypes.people else "sex"].to_numpy()
-
-
-def may_be_pseudoautosomal(positions: np.ndarray) -> np.ndarray:
-    return (positions <= _PAR1_END) | (positions >= _PAR2_START)
 
 
 def heterozygous_in_males(males: np.ndarray, females: np.ndarray, near_ends: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from genorisk.cohort import Cohort
+from genorisk.cohort.male_coding import with_males_doubled
 from genorisk.errors import InputError, examples, people_text
 from genorisk.formats.genotypes.genotype_files import files_of, open_genotypes, read_variant_list
 from genorisk.formats.tables.values import Column
@@ -36,7 +37,7 @@ def load_cohort(
     ledger, modelled = Ledger(), (*options.covariates, *options.adjust)
     names = list(dict.fromkeys([*modelled, *needed, *optional, *filter(None, [options.groups])]))
     _check_names(options, names)
-    genotypes = open_genotypes(paths, ledger, options)
+    genotypes = with_males_doubled(open_genotypes(paths, ledger, options), ledger)
     requested = list(dict.fromkeys([*names, *filter(None, [options.time, options.entry])]))
     tables = TableFiles(options, genotypes.people, options.trait, requested, ledger)
     trait, outcome = _outcome(genotypes, paths, tables, options, requested, supervised, ledger)

@@ -15,6 +15,7 @@ from genorisk.inputs.risk import risk_request
 from genorisk.inputs.targets import absent_sites
 from genorisk.ledger import Ledger
 from genorisk.model import Calibration, Covariate, RiskModel
+from genorisk.model.covariate_checks import far_values
 from genorisk.options.external import ValidateOptions
 from genorisk.studies.validation.cohort import ExternalCohort, prepare_external
 from genorisk.studies.validation.overlap import Trainees
@@ -47,7 +48,8 @@ def load_external(
         cohort = _on_models_scale(cohort, calibrations[0], further, options)
     if said:
         cohort.ledger.notes[:0], cohort.ledger.cautions[:0] = said.notes, said.cautions
-    cleaned = clean_people(_as_coded(cohort, [*coded, *further]), options)
+    cohort = _as_coded(_within_range(_as_numbers(cohort, coded), models), [*coded, *further])
+    cleaned = clean_people(cohort, options)
     external = prepare_external(cleaned, training, options, loading.covariates)
     imputer = open_imputer(
         cohort.genotypes,
@@ -103,23 +105,35 @@ def _on_models_scale(
     return replace(cohort, outcome=cohort.outcome.as_modelled_by(calibration), table=table)
 
 
+def _as_numbers(cohort: Cohort, covariates: list[Covariate]) -> Cohort:
+    """A number with only two values here was read as a category."""
+    table = cohort.table
+    for name in (covariate.name for covariate in covariates if covariate.levels is None):
+        values = table[name]
+        table = table.with_columns(values.cast(pl.Float64, strict=False))
+        if len(text := values.filter(table[name].is_null() & pl.Series(cohort.included))):
+            raise InputError(
+                f"The model takes {name} as a number, and this cohort has {examples(text.unique().sort())}."
+            )
+    return replace(cohort, table=table)
+
+
+def _within_range(cohort: Cohort, models: Sequence[RiskModel]) -> Cohort:
+    for model in models:
+        for name, far in far_values(model, cohort.table).items():
+            cohort = cohort.without(far, f"{name} far outside the model's training range")
+    return cohort
+
+
 def _as_coded(cohort: Cohort, covariates: list[Covariate]) -> Cohort:
-    """With each column as the model reads it, and without the people whose level it never saw."""
-    table, included = cohort.table, cohort.included
-    for covariate in covariates:
-        values, name = table[covariate.name], covariate.name
-        if covariate.levels is None:
-            table = table.with_columns(values.cast(pl.Float64, strict=False))
-            if len(text := values.filter(table[name].is_null() & pl.Series(included))):
-                raise InputError(
-                    f"The model takes {name} as a number, and this cohort has {examples(text.unique().sort())}."
-                )
-            continue
-        unseen = included & ~covariate.known(values)
-        if unseen.sum() > included.sum() / 2:
+    """Without the people whose level the model never saw."""
+    for covariate in (covariate for covariate in covariates if covariate.levels is not None):
+        values, name = cohort.table[covariate.name], covariate.name
+        unseen = cohort.included & ~covariate.known(values)
+        if unseen.sum() > cohort.included.sum() / 2:
             raise InputError(
                 f"Most people's {name} is {examples(values.filter(unseen).unique().sort(), 5)}, and the model knows "
-                f"only {examples(covariate.levels, 10)}. Code it as the training table did."
+                f"only {examples(covariate.levels or (), 10)}. Code it as the training table did."
             )
-        included = cohort.ledger.drop(included, unseen, cohort.outcome, f"a level of {name} that the model never saw")
-    return replace(cohort, table=table, included=included)
+        cohort = cohort.without(unseen, f"a level of {name} that the model never saw")
+    return cohort

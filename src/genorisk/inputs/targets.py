@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from genorisk.cohort.male_coding import with_males_doubled
 from genorisk.errors import InputError, examples
 from genorisk.formats.chain import Chain
 from genorisk.formats.fasta import Fasta, is_fasta
@@ -75,7 +76,8 @@ def load_outside_scores(options: TrainOptions, ledger: Ledger) -> list[Score]:
 
 def open_target(paths: Sequence[Path], scores: Sequence[Score], options: Reading, ledger: Ledger) -> Genotypes:
     """Of a file that must be decoded, only the variants that these need."""
-    return open_genotypes(paths, ledger, options, [wanted_variants(score) for score in scores])
+    target = open_genotypes(paths, ledger, options, [wanted_variants(score) for score in scores])
+    return with_males_doubled(target, ledger)
 
 
 def absent_sites(options: Targeting) -> AbsentSites:

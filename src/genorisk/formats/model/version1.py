@@ -44,6 +44,7 @@ def migrate(document: dict[str, Any], archive: ModelArchive) -> RiskModel:
     )
     if faulty_part(model) or (score.axes and not score.by_ancestry) or _is_cut(score, provenance):
         raise ValueError("variants.tsv")
+    model.provenance["linear_range"] = _linear_range(model)
     names = typed(list[str], document["published_scores"])
     published = [Score(name, archive.table(f"published{i + 1}.tsv"), centred=True) for i, name in enumerate(names)]
     whole = _with_published(model, published) if published else model
@@ -88,6 +89,14 @@ def _with_recruitment(model: RiskModel, controls: Binned | None) -> RiskModel:
     by_status = LogOddsByStatus(cases, Binned(log_odds, controls.counts))
     scale = RiskScale(Bend([], []), by_status, whole.column, dict.fromkeys(whole.strata, by_status))
     return replace(model, calibration=replace(calibration, recruited=Recruited(left_out, scale), prevalence=prevalence))
+
+
+def _linear_range(model: RiskModel) -> list[float]:
+    """This version kept no range of each covariate. That of the log-odds can still show one in another unit."""
+    assert isinstance(model.calibration, BinaryCalibration)
+    groups = model.calibration.risk_scale.overall
+    means = [*groups.cases.means, *groups.controls.means]
+    return [min(means), max(means)]
 
 
 def _is_cut(score: Score, provenance: dict[str, Any]) -> bool:

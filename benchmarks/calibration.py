@@ -9,10 +9,12 @@ test figure is its value in 400,000 people, and that of a risk is known from the
 import sys
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
 from genorisk.model.calibration import RiskRequest
+from genorisk.outcomes import Predictions, fit_regression
 from genorisk.outcomes.predictions import BASELINE, MODEL
 
 from harness import heading, row
@@ -55,6 +57,33 @@ def coverage(scenarios, request, repeats, rng):
             covered.append([figures[key].low <= true.value <= figures[key].high for key, true in truth.items()])
             kept += [] if p is None else [p > 0.05]
         row(name, *(f"{share:.1%}" for share in np.mean(covered, axis=0)), f"{np.mean(kept):.1%}" if kept else "")
+    print()
+
+
+def outer_folds(repeats, rng):
+    """Five folds of 600 people. Each fold's model is learnt from ten noisy copies of the score."""
+    heading("Outer folds", "Headline measure", "Its gain")
+    scenarios = {"measurement": measured, "time to event": followed}
+    scenarios |= {f"{name}, no signal": partial(draw, effect=0) for name, draw in scenarios.items()}
+
+    def design(people):
+        return np.c_[people.modelled([0, 0]).design, people.score[:, None] + rng.normal(size=(len(people.score), 10))]
+
+    for name, draw in scenarios.items():
+        large, fold, covered = draw(rng, 20_000), np.arange(600) % 5, []
+        large_design, measures = design(large), large.outcome.measures
+        for _ in range(repeats):
+            people, linear, truths = draw(rng, 600), np.empty((2, 600)), np.zeros(2)
+            columns = design(people)
+            for k, (which, width) in product(range(5), enumerate((12, 2))):
+                weights = fit_regression(columns[fold != k, :width], people.outcome.take(fold != k)).weights
+                linear[which, fold == k] = columns[fold == k, :width] @ weights
+                truths[which] += measures.headline(large.outcome, large_design[:, :width] @ weights) / 5
+            predictions = Predictions(np.arange(600), people.outcome, people.score, linear, fold)
+            own, gain = measures.accuracy(predictions, MODEL), measures.difference(predictions, MODEL, BASELINE)
+            pairs = zip((own.headline, gain.headline), (truths[0], truths[0] - truths[1]), strict=True)
+            covered.append([figure.low <= truth <= figure.high for figure, truth in pairs])
+        row(name, *(f"{share:.1%}" for share in np.mean(covered, axis=0)))
     print()
 
 
@@ -107,5 +136,6 @@ if __name__ == "__main__":
     repeats, rng = int(sys.argv[1]) if len(sys.argv) > 1 else 400, np.random.default_rng(1)
     coverage(TRAITS, RiskRequest(), repeats, rng)
     coverage(COHORTS, RiskRequest(horizon=HORIZON), repeats, rng)
+    outer_folds(repeats // 4, rng)
     persons_intervals(repeats // 2, rng)
     ten_year_risks(repeats // 5, rng)

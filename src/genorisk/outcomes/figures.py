@@ -144,8 +144,8 @@ class Measures(ABC, Generic[Kind]):
     def tables(self, predictions: Predictions[Kind]) -> dict[str, pl.DataFrame]:
         """The numbers behind the outcome's other figures. Each row summarises several people; none shows one."""
 
-    def cautions(self, effect: Effect) -> list[str]:
-        """What the tests of the model's assumptions have found."""
+    def cautions(self, accuracy: Accuracy, effect: Effect) -> list[str]:
+        """Assumptions that failed their tests, and figures that these people could not give."""
         return []
 
     def population_weights(self, outcome: Kind, request: RiskRequest, table: pl.DataFrame) -> np.ndarray | None:

@@ -34,7 +34,7 @@ def training_remarks(
     if tested is None:
         remarks.caution("Nobody was held out, so there is no test. The cross-validation figures are optimistic.")
         return remarks
-    remarks.extend(Ledger(cautions=tested.outcome.measures.cautions(evaluation.effect)))
+    remarks.extend(Ledger(cautions=tested.outcome.measures.cautions(evaluation.test, evaluation.effect)))
     headline = evaluation.test.headline
     imprecise = tested.outcome.fewest < FEW_TO_JUDGE or headline.high - headline.low > _TOO_WIDE[evaluation.test.name]
     if imprecise and not tested.fold.any():

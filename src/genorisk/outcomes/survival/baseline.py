@@ -47,4 +47,4 @@ def binned_hazard(outcome: Survival, hazard_ratio: np.ndarray, grid: np.ndarray)
     previous = np.maximum(np.r_[-np.inf, times][place_in_times], entry)
     left = np.where(event | outcome.competing, (previous + time) / 2, time)
     exposure = [hazard_ratio @ (np.clip(edge, entry, left) - entry) for edge in grid[edges]]
-    return Hazard(grid[edges].tolist(), (np.diff(by_edge[edges]) / np.diff(exposure)).tolist())
+    return Hazard(grid[edges].tolist(), (np.diff(by_edge[edges]) / np.diff(exposure).clip(min=1e-9)).tolist())

@@ -69,7 +69,7 @@ class SurvivalCalibration(Calibration):
             baseline = binned_hazard(outcome, _ratio(people.linear), grid)
             if outcome.competing.any():
                 competing = CompetingModel.of(outcome, people, grid)
-        horizon = request.horizon or (default_horizon(outcome) if baseline else None)
+        horizon = request.horizon or (_default_horizon(outcome, baseline) if baseline else None)
         return cls(baseline, competing, outcome.entry_column, horizon)
 
     @classmethod
@@ -140,7 +140,7 @@ class SurvivalCalibration(Calibration):
         return all(hazard.is_sound() for hazard in hazards if hazard) and (self.horizon is None or self.horizon > 0)
 
 
-def default_horizon(outcome: Survival) -> float | None:
+def _default_horizon(outcome: Survival, baseline: Hazard) -> float | None:
     """A round time that a quarter of the people were followed for, and at most ten years."""
     horizon = round_step(np.quantile(durations(outcome), 0.75))
     horizon = min(horizon, _USUAL_HORIZON) if np.quantile(outcome.time, 0.9) <= _LONGEST_LIFE else horizon
@@ -148,7 +148,7 @@ def default_horizon(outcome: Survival) -> float | None:
         check_horizon(outcome, horizon)
     except InputError:
         return None
-    return horizon
+    return horizon if horizon <= baseline.end - baseline.start else None
 
 
 def check_horizon(outcome: Survival, horizon: float) -> None:

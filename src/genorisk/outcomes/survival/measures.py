@@ -81,13 +81,16 @@ class SurvivalMeasures(Measures[Survival]):
             },
         )
 
-    def cautions(self, effect: Effect) -> list[str]:
-        return [
+    def cautions(self, accuracy: Accuracy, effect: Effect) -> list[str]:
+        found = [
             f"The hazard ratio of {subject} changes over time (p = {p:.1g}), and the model takes it to be constant. "
             "It is an average, so check calibration at your horizon."
             for subject, name in (("the score", "proportional"), ("the covariates", "baseline_proportional"))
             if (p := effect.tests[f"{name}_hazards_p"]) is not None and p < _DRIFT_P
         ]
+        if "observed_risk" in accuracy.others and not accuracy.others["observed_risk"].defined:
+            found.append("Too few people were followed to the horizon to check risk there. Give a shorter --horizon.")
+        return found
 
     def calibration_curve(self, predictions: Predictions[Survival], which: int) -> pl.DataFrame:
         return curves.calibration_curve(predictions, which)

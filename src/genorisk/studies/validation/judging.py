@@ -107,7 +107,7 @@ def validate_model(model: RiskModel, external: ExternalCohort, request: RiskRequ
         evaluation = evaluation.without_calibration()
         subgroups = {name: result and result.without_calibration() for name, result in subgroups.items()}
     cohort.ledger.extend(_remarks(external, coverage))
-    cohort.ledger.extend(Ledger(cautions=tested.outcome.measures.cautions(evaluation.effect)))
+    cohort.ledger.extend(Ledger(cautions=tested.outcome.measures.cautions(evaluation.test, evaluation.effect)))
     if model.calibration and predicted.modelled:
         cohort.ledger.extend(Ledger(notes=model.calibration.notes(predicted.modelled, request)))
     recalibration = None

@@ -1,6 +1,5 @@
 """From training people to a calibrated fit. No file is touched, so outer folds and refits just call it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,9 +8,8 @@ import numpy as np
 from genorisk.cohort import Cohort
 from genorisk.fitting.calibration import GeneticPart, NestedModels, calibration_slopes
 from genorisk.fitting.candidates import Tuning
-from genorisk.fitting.outside import OutsideScore
 from genorisk.fitting.recipe import Recipe
-from genorisk.fitting.training_sets import TrainingSets, prepare_sets
+from genorisk.fitting.training_sets import Sourcing, TrainingSets, prepare_sets
 from genorisk.genotypes.sums import Placement, score_people
 from genorisk.genotypes.window import expected_copies, filled_in_score, read_windows, window_rows
 from genorisk.model import VARIANT_KEY, Calibration, Modelled, RiskRequest, Score, Windows
@@ -80,20 +78,17 @@ def fit(
     people: np.ndarray,
     options: ModelOptions,
     request: RiskRequest,
-    outside: Sequence[OutsideScore] = (),
+    sourcing: Sourcing | None = None,
 ) -> Fit:
     """The whole recipe on `people`: ancestry, folds, QC and scan in each, tuning, calibration."""
     recipe = Recipe.of(options)
-    values = np.column_stack([part.values for part in outside]) if outside else None
-    sets = prepare_sets(cohort, people, recipe.scan_size, options, values).narrowed(recipe.shortlist(cohort))
-    return calibrated(recipe, request, sets, recipe.tune(sets), outside)
+    sets = prepare_sets(cohort, people, recipe.scan_size, options, sourcing).narrowed(recipe.shortlist(cohort))
+    return calibrated(recipe, request, sets, recipe.tune(sets))
 
 
-def calibrated(
-    recipe: Recipe, request: RiskRequest, sets: TrainingSets, tuning: Tuning, outside: Sequence[OutsideScore] = ()
-) -> Fit:
+def calibrated(recipe: Recipe, request: RiskRequest, sets: TrainingSets, tuning: Tuning) -> Fit:
     """Put the best candidate on the outcome's scale, and fit the covariates beside it."""
-    people, outcome = sets.people, sets.cohort.outcome.take(sets.people)
+    people, outcome, outside = sets.people, sets.cohort.outcome.take(sets.people), sets.sources
     parts = sets.unit * np.c_[tuning.best.score, sets.outside_out_of_fold]
     slopes = calibration_slopes(sets.design.matrix[people], outcome, parts if outside else parts[:, :1])
     own_slope, outside_slope = (slopes[0], slopes[-1]) if recipe.rescaled else (1.0, 1.0)

@@ -14,7 +14,7 @@ from genorisk.errors import InputError
 from genorisk.fitting.candidates import Batch, Models
 from genorisk.fitting.design import Design
 from genorisk.fitting.genome import Genome
-from genorisk.fitting.outside import mix_scores
+from genorisk.fitting.outside import OutsideScore, mix_scores
 from genorisk.genotypes.levels import PER_ALLELE, deviations
 from genorisk.genotypes.window import fill_levels, read_windows
 from genorisk.options.cohort import Quality
@@ -68,7 +68,7 @@ class Ground:
     """What every fold of some training people stands on. Per-person arrays follow `people`.
 
     outcome: theirs, as `for_learning` gives it; `unit` brings weights back to the scale that is modelled.
-    outside: (people, scores), their values on each outside score.
+    sources: the scores from outside the cohort.
     """
 
     cohort: Cohort
@@ -77,10 +77,18 @@ class Ground:
     unit: float
     ancestry: Ancestry
     design: Design
-    outside: np.ndarray
+    sources: Sequence[OutsideScore]
     quality: Quality
     fills_windows: bool
     ranks_plainly: bool
+
+    @cached_property
+    def outside(self) -> np.ndarray:
+        """(people, scores): their values on each of the `sources`."""
+        return np.column_stack([np.empty((len(self.people), 0)), *(part.values[self.people] for part in self.sources)])
+
+
+Sourcing = Callable[[Ground], Sequence[OutsideScore]]
 
 
 @dataclass(frozen=True)
@@ -175,17 +183,23 @@ class TrainingSets(Ground):
 
         return self.ranked([rank(s) for s in range(len(self.nulls))])
 
+    def with_sources(self, sources: Sequence[OutsideScore], size: int = 0) -> Self:
+        """The same folds with other outside scores. Unless a `size` is given to scan for, the rankings are stale."""
+        changed = replace(self, sources=sources)
+        mix, nulls = _mixed_nulls(changed, [null.members for null in self.nulls])
+        return replace(changed, mix=mix, nulls=nulls, screen=_scan(self, nulls, size) if size else self.screen)
+
     def within(self, s: int, folds: int, size: int, seed: int) -> "TrainingSets":
         """Folds of one set's members, with scans of their own. Everyone else has fold -1."""
         return _fold_and_scan(self, self.nulls[s].members, folds, size, parallel.random_stream(seed, "inner folds", s))
 
 
 def prepare_sets(
-    cohort: Cohort, people: np.ndarray, size: int, options: ModelOptions, outside: np.ndarray | None = None
+    cohort: Cohort, people: np.ndarray, size: int, options: ModelOptions, sourcing: Sourcing | None = None
 ) -> TrainingSets:
     """Fold `people` and scan each set for its top `size`. Nobody else's outcome or genotypes have any say.
 
-    outside: (everyone in the file, scores).
+    sourcing: makes the outside scores, once ancestry and the design are known.
     """
     _check_size(cohort.outcome.take(people), options.folds)
     ancestry = stage("ancestry", find_ancestry, cohort, people, options.pcs, options.seed)
@@ -199,11 +213,13 @@ def prepare_sets(
         unit=unit,
         ancestry=ancestry,
         design=design,
-        outside=np.empty((len(people), 0)) if outside is None else outside[people],
+        sources=(),
         quality=options.only(Quality),
         fills_windows=options.fill == "window",
         ranks_plainly=options.ranks_plainly,
     )
+    if sourcing:
+        ground = replace(ground, sources=sourcing(ground))
     everyone, random = np.ones(len(people), bool), parallel.random_stream(options.seed, "folds")
     return _fold_and_scan(ground, everyone, options.folds, size, random)
 
@@ -220,18 +236,28 @@ def _fold_and_scan(
     ground: Ground, inside: np.ndarray, folds: int, size: int, random: np.random.Generator
 ) -> TrainingSets:
     cohort, people, outcome = ground.cohort, ground.people, ground.outcome
-    components, matrix = ground.ancestry.components[people], ground.design.matrix[people]
-    fold = np.full(len(people), -1)
+    components, fold = ground.ancestry.components[people], np.full(len(people), -1)
     fold[inside] = split_people(cohort, people[inside], components[inside], np.full(folds, 1 / folds), random)
     members = [inside & (fold != k) for k in range(folds)] + [inside]
     if len(np.unique(fold[inside])) < folds or any(outcome.take(some).fewest == 0 for some in members):
         raise InputError(f"There are too few separate families or groups for {folds} folds. Lower --folds.")
+    mix, nulls = _mixed_nulls(ground, members)
+    shared = {item.name: getattr(ground, item.name) for item in fields(Ground)}
+    return TrainingSets(**shared, fold=fold, mix=mix, nulls=nulls, screen=_scan(ground, nulls, size))
+
+
+def _mixed_nulls(ground: Ground, members: list[np.ndarray]) -> tuple[np.ndarray, list[NullModel]]:
+    matrix, outcome = ground.design.matrix[ground.people], ground.outcome
     mix = mix_scores(ground.outside, matrix, ground.design.n_predictors, outcome, members)
     offsets = mix @ ground.outside.T
-    nulls = list(parallel.imap(lambda s: NullModel.of(matrix, outcome, members[s], offsets[s]), range(folds + 1)))
+    nulls = parallel.imap(lambda s: NullModel.of(matrix, outcome, members[s], offsets[s]), range(len(members)))
+    return mix, list(nulls)
+
+
+def _scan(ground: Ground, nulls: list[NullModel], size: int) -> Screen:
+    cohort, people, components = ground.cohort, ground.people, ground.ancestry.components[ground.people]
     screen = stage("the scan", preselect, cohort, people, nulls, components, size, ground.quality, ground.ranks_plainly)
     if not screen.passed[-1].any():
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in screen.dropped.items() if count)
         raise InputError(f"No variant passes QC ({reasons}). Relax --geno, --maf or --hwe.")
-    shared = {item.name: getattr(ground, item.name) for item in fields(Ground)}
-    return TrainingSets(**shared, fold=fold, mix=mix, nulls=nulls, screen=screen)
+    return screen

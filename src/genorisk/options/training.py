@@ -1,17 +1,31 @@
 """The options of `train`."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from genorisk.options.base import Reporting, option, switch
+from genorisk.options.derivation import GwasReading
 from genorisk.options.fitting import ModelOptions, Splitting
 from genorisk.options.scoring import Matching, Population, WithScores
-from genorisk.options.values import (
-    count_or_column,
-)
+from genorisk.options.values import count_or_column, list_of, path
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions(ModelOptions, Splitting, WithScores, Matching, Population, Reporting):
+class WithGwas(GwasReading):
+    """Published GWAS"""
+
+    gwas: tuple[Path, ...] = option(
+        (), list_of(path), "FILE,FILE", "GWAS results to learn from. LD is the training people's, unless --ld is given."
+    )
+    remove_overlap: bool = switch("Confirm that a GWAS included people of this cohort, and take their share out.")
+
+    def files(self) -> list[Path]:
+        """`--ld` may be a prefix or a folder, so the command lists its files."""
+        return [file for file in super().files() if file not in self.ld]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(ModelOptions, Splitting, WithGwas, WithScores, Matching, Population, Reporting):
     """Testing"""
 
     outer_folds: int | str | None = option(

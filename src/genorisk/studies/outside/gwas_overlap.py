@@ -1,0 +1,192 @@
+"""Whether a GWAS included this cohort, and what is done about it.
+
+The test people take part in the check, and so can stop a run. They change a weight only under `--remove-overlap`.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from genorisk.errors import InputError
+from genorisk.fitting.genome import Genome
+from genorisk.fitting.training_sets import Ground
+from genorisk.genotypes import Block
+from genorisk.genotypes.sums import Placement
+from genorisk.ld.overlap import CohortZ, SharedNoise, shared_noise, without_cohort
+from genorisk.ld.posterior import fit_gwas
+from genorisk.runtime.checkpoints import stage
+from genorisk.selection.null_model import NullModel
+from genorisk.studies.gwas_fit import GwasFit
+
+_ALARM_P, _CONFIRMED_P = 0.002, 0.05
+_MATTERS = 0.01  # In the score's correlation with the outcome. That is about 0.005 of AUC.
+_UNCLEAR = 0.25  # A share that the interval must rule out, for the check to count as passed.
+_NOTHING_LEFT = 0.8  # The part of the GWAS's noise that is this cohort's.
+_ROUNDS = 4
+_FEWEST_IN_GROUP = 20
+_STRETCHES = 30
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """`overlap` in metrics.json. For a GWAS of another trait, shares are multiplied by the traits' correlation.
+
+    share: of the cohort, that is in the GWAS. It is an estimate, and may lie a little outside 0 to 1.
+    test_share: the same for the test people alone.
+    inflation: what that adds, or would have added, to the correlation of the GWAS's score with the outcome.
+    """
+
+    share: float
+    share_ci: tuple[float, float]
+    test_share: float | None
+    inflation: float
+    found: bool
+    removed: bool = False
+
+
+@dataclass(frozen=True)
+class _Groups:
+    """All the `people` of the cohort and then, if some are held out, the training people and those others.
+
+    sizes: effective, as a GWAS of each would state them.
+    """
+
+    people: np.ndarray
+    nulls: list[NullModel]
+    sizes: np.ndarray
+
+    @classmethod
+    def of(cls, ground: Ground) -> Self:
+        people = np.flatnonzero(ground.cohort.included)
+        design, training = ground.design.matrix[people], np.isin(people, ground.people)
+        outcome, _ = ground.cohort.outcome.take(people).for_learning(design)
+        groups = [np.ones(len(people), bool)]
+        if (~training).sum() > 5 * design.shape[1] and outcome.take(~training).fewest >= _FEWEST_IN_GROUP:
+            groups += [training, ~training]
+        cases = np.array([outcome.cases[group].mean() for group in groups])
+        balance = np.where((cases > 0) & (cases < 1), 4 * cases * (1 - cases), 1)
+        return cls(people, [NullModel.of(design, outcome, group) for group in groups], np.sum(groups, axis=1) * balance)
+
+
+def settle_overlap(fit: GwasFit, placement: Placement, ground: Ground, remove: bool) -> tuple[GwasFit, Overlap | None]:
+    """The fit that can be tested on this cohort. `placement` is where the cohort has the LD's variants."""
+    groups, name, ledger = _Groups.of(ground), fit.summary.name, ground.cohort.ledger
+    cohort_z, noise = _measure(fit, placement, ground, groups)
+    if noise is None:
+        if remove:
+            raise InputError(f"{name} shares too few variants with this cohort to measure an overlap, or remove one.")
+        ledger.caution(_unchecked(name, "It shares too few variants with this cohort to check for that."))
+        return fit, None
+    full = np.sqrt(groups.sizes / fit.summary.n)  # The correlation if a whole group were in the GWAS.
+    shares, errors = noise.correlation / full, noise.error / full
+    reach = _critical(noise, 0.05) * errors[0]
+    found = np.abs(shares) > _critical(noise, _ALARM_P) * errors
+    overlap = Overlap(
+        share=float(shares[0]),
+        share_ci=(float(shares[0] - reach), float(shares[0] + reach)),
+        test_share=float(shares[2]) if len(shares) > 1 else None,
+        inflation=float(abs(shares[0]) * _inflation(fit)),
+        found=bool(found.any()),
+    )
+    if remove and (overlap.found or abs(shares[0]) > _critical(noise, _CONFIRMED_P) * errors[0]):
+        fit = _refit_without(fit, cohort_z, noise, placement, ground, groups)
+        return fit, replace(overlap, found=True, removed=True)
+    if (found & (np.abs(shares) * _inflation(fit) > _MATTERS)).any():
+        raise InputError(_refusal(name, overlap, whole=bool(found[0])))
+    widest = abs(shares[0]) + reach
+    if widest > _UNCLEAR and widest * _inflation(fit) > _MATTERS:
+        ledger.caution(_unchecked(name, "These data can neither show that nor rule it out."))
+    return fit, overlap
+
+
+def _critical(noise: SharedNoise, p: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(noise.degrees, 1 - p / 2))
+
+
+def _inflation(fit: GwasFit) -> float:
+    """What a person's being in the GWAS adds to the correlation of their score and outcome.
+
+    By Stein's lemma, the covariance grows by the variance that the posterior leaves undecided.
+    """
+    posterior = fit.posterior
+    return min(max(posterior.heritability - posterior.explained, 0) / np.sqrt(max(posterior.explained, 1e-12)), 1)
+
+
+def _measure(fit: GwasFit, placement: Placement, ground: Ground, groups: _Groups) -> tuple[CohortZ, SharedNoise | None]:
+    cohort_z = _cohort_z(fit, placement.take(fit.statistics.usable[placement.source]), ground, groups)
+    return cohort_z, shared_noise(fit.statistics, fit.posterior, fit.ld, cohort_z)
+
+
+def _cohort_z(fit: GwasFit, placement: Placement, ground: Ground, groups: _Groups) -> CohortZ:
+    """Score tests, given the design. What the GWAS expects of them comes from its score on each stretch of genome."""
+    genotypes, nulls, signs = ground.cohort.genotypes, groups.nulls, np.where(placement.swapped, -1, 1)
+    passed = np.zeros((len(nulls), genotypes.n_variants), bool)
+    passed[:, placement.rows] = True
+    genome = Genome.of(genotypes, groups.people, nulls, passed)
+    weights = signs * fit.posterior.weights[placement.source]
+    coefficients = (weights[:, None] / np.maximum(genome.scale, 1e-6) * (genome.scale > 0)).astype(np.float32)
+    residuals = [null.residual / np.linalg.norm(null.residual) for null in nulls]
+
+    def scan(block: Block, span: slice) -> np.ndarray:
+        scores = genome.score(block, span, coefficients[span])[groups.people].T
+        expected = [_left_by(null, score) for null, score in zip(nulls, scores, strict=True)]
+        return genome.correlate(block, span, genome.residuals(np.array([*residuals, *expected])))
+
+    size = min(max(len(genome.rows) // _STRETCHES, 256), genotypes.product_size)
+    sums = np.concatenate(list(genotypes.map_blocks(scan, genome.rows, "Scanning for overlap", size)))
+    z, expected = both = np.zeros((2, len(nulls), len(fit.ld.variants)), np.float32)
+    both[:, :, placement.source] = signs * sums.transpose(1, 2, 0)
+    return CohortZ(z, expected)
+
+
+def _left_by(null: NullModel, score: np.ndarray) -> np.ndarray:
+    """The residuals that a score would leave, were it the outcome's cause."""
+    weighted = null.variance * score
+    return weighted - null.variance * ((null.basis @ weighted) @ null.basis)
+
+
+def _refit_without(
+    fit: GwasFit, cohort_z: CohortZ, noise: SharedNoise, placement: Placement, ground: Ground, groups: _Groups
+) -> GwasFit:
+    """A fit to overlapping statistics absorbs some of the overlap, so what is left is measured and removed again."""
+    name, statistics, shares = fit.summary.name, fit.statistics, noise.correlation / np.sqrt(groups.sizes)
+    errors = noise.error / np.sqrt(groups.sizes)
+    unequal = len(shares) > 1 and abs(shares[1] - shares[2]) > _critical(noise, _CONFIRMED_P) * np.hypot(*errors[1:])
+    parts = slice(1, 3) if unequal else slice(0, 1)
+    correlation = noise.correlation[parts]
+    for _ in range(_ROUNDS):
+        if correlation @ correlation > _NOTHING_LEFT:
+            raise InputError(
+                f"{name} seems to be a GWAS of this cohort and hardly anyone else, so nothing is left once the "
+                "overlap is removed. Leave it out of --gwas: train learns from the cohort itself."
+            )
+        reduced = without_cohort(statistics, cohort_z.z[parts], correlation, groups.sizes[parts])
+        fit = GwasFit(fit.ld, reduced, stage(f"fitting {name}", fit_gwas, reduced, fit.ld, ground.quality.seed))
+        left = _measure(fit, placement, ground, groups)[1]
+        if left is None or (np.abs(left.correlation[parts]) < left.error[parts] / 2).all():
+            break
+        correlation = correlation + left.correlation[parts] * np.sqrt(1 - correlation @ correlation)
+    return fit
+
+
+def share_text(overlap: Overlap) -> str:
+    """Such as "33% (95% CI 28% to 38%)". A trait that runs against the cohort's has a negative estimate."""
+    sign = -1 if overlap.found and overlap.share_ci[1] < 0 else 1
+    low, share, high = np.sort(np.clip(sign * np.array([overlap.share, *overlap.share_ci]), 0, 1))
+    return f"{share:.0%} (95% CI {low:.0%} to {high:.0%})"
+
+
+def _refusal(name: str, overlap: Overlap, whole: bool) -> str:
+    who = f"about {share_text(overlap)} of this cohort" if whole else "some of this cohort's training or test people"
+    return (
+        f"{name} seems to include {who}, or their close relatives: its z-scores share their noise with the cohort's. "
+        "A score from it would look more accurate in these people than it is. Use results that leave this cohort "
+        "out; or, if the study did include it, give --remove-overlap to take the cohort's share out of them."
+    )
+
+
+def _unchecked(name: str, why: str) -> str:
+    return f"If {name} included people of this cohort, the test figures are too high. {why}"

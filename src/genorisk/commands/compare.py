@@ -9,6 +9,7 @@ from genorisk.formats.gwas.annotation import GeneModels
 from genorisk.formats.gwas.catalog import Catalog
 from genorisk.formats.model.model_file import FILE_NAME, save_model
 from genorisk.formats.text import write_table
+from genorisk.inputs.outside import ld_files, load_evidence
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.inputs.reference import panel_files
 from genorisk.inputs.risk import check_risk_options, risk_request
@@ -78,13 +79,15 @@ def compare(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> C
     paths, out, chosen = as_paths(genotypes), as_out(out), CompareOptions.of(with_preset(options))
     for check in (check_options, check_comparison, check_external, plan):
         check(chosen)
-    with folder_job(out, [*paths, *chosen.external, *panel_files(chosen)], chosen, resumable=True) as folder:
+    inputs = [*paths, *chosen.external, *panel_files(chosen), *ld_files(chosen)]
+    with folder_job(out, inputs, chosen, resumable=True) as folder:
         catalog, genes = read_catalog(chosen), GeneModels.read(chosen.genes) if chosen.genes else None
         cohort = load_training_cohort(paths, chosen, catalog)
         check_risk_options(cohort, chosen)
         listed = listed_test_people(cohort, chosen)
+        evidence = load_evidence(cohort, paths, chosen)
         cleaned = cleaned_people(cohort, chosen, listed)
-        comparison = compare_and_test(cleaned, listed, chosen, risk_request(chosen, chosen.strata))
+        comparison = compare_and_test(cleaned, listed, chosen, risk_request(chosen, chosen.strata), evidence)
         variants = _annotated(comparison.study.model.variants, catalog, genes)
         result = CompareResult(comparison, variants, paths, out)
         if folder and out:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from genorisk.fitting.recipe import Recipe
 from genorisk.formats.model.model_file import FILE_NAME, save_model
 from genorisk.formats.text import write_table
+from genorisk.inputs.outside import ld_files, load_evidence
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.inputs.risk import check_risk_options, risk_request
-from genorisk.inputs.targets import load_outside_scores
 from genorisk.inputs.training import listed_test_people, load_training_cohort
 from genorisk.inputs.training_people import record_people
 from genorisk.jobs.job import folder_job
@@ -47,13 +47,13 @@ def train(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> Tra
     check_options(chosen)
     Recipe.of(chosen)  # Refuses contradictions before any work.
     request = risk_request(chosen, chosen.strata)
-    with folder_job(out, paths, chosen, resumable=True) as folder:
+    with folder_job(out, [*paths, *ld_files(chosen)], chosen, resumable=True) as folder:
         cohort = load_training_cohort(paths, chosen)
         check_risk_options(cohort, chosen)
         listed = listed_test_people(cohort, chosen)
-        outside = load_outside_scores(chosen, cohort.ledger)
+        evidence = load_evidence(cohort, paths, chosen)
         cleaned = cleaned_people(cohort, chosen, listed)
-        trial = run_trial(cleaned.cohort, listed, chosen, request, outside)
+        trial = run_trial(cleaned.cohort, listed, chosen, request, evidence)
         result = TrainResult(conclude(cleaned, trial, chosen), paths, out)
         if folder and out:
             save_model(result.model, folder / FILE_NAME)

@@ -106,7 +106,9 @@ def _contrasts(correlations: np.ndarray, ridge: float, values: np.ndarray) -> np
 
 def _correlation(sums: np.ndarray) -> np.ndarray:
     """Solves for the slope and the correlation that leave the cohort's z unrelated to the contrasts and to b."""
-    z_contrast, expected_contrast, noise_contrast, z_effect, expected_effect, noise_effect, own = np.moveaxis(sums, -1, 0)
+    z_contrast, expected_contrast, noise_contrast, z_effect, expected_effect, noise_effect, own = np.moveaxis(
+        sums, -1, 0
+    )
     with np.errstate(divide="ignore", invalid="ignore"):
         through_effects = np.where(expected_effect > 0, expected_contrast / expected_effect, 0)
         estimate = (z_contrast - through_effects * z_effect) / (noise_contrast - through_effects * noise_effect)

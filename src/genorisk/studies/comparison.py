@@ -15,8 +15,9 @@ from genorisk.options.comparison import CompareOptions
 from genorisk.outcomes.figures import Estimate
 from genorisk.outcomes.predictions import ADJUSTED_BASELINE, ADJUSTED_MODEL, MODEL, Predictions
 from genorisk.runtime import parallel
-from genorisk.studies.entries import NO_SNPS, ON_ALL, ON_TRAINING, Entry, fit_entries, leakage_study
+from genorisk.studies.entries import ON_ALL, ON_TRAINING, Entry, fit_entries, leakage_study
 from genorisk.studies.holdout import hold_out
+from genorisk.studies.outside.evidence import Evidence
 from genorisk.studies.training import TrainingStudy, Trial, conclude
 
 
@@ -40,29 +41,31 @@ class Comparison:
 
 
 def compare_and_test(
-    cleaned: Cleaned, listed: np.ndarray | None, options: CompareOptions, request: RiskRequest
+    cleaned: Cleaned, listed: np.ndarray | None, options: CompareOptions, request: RiskRequest, evidence: Evidence
 ) -> Comparison:
     cohort, everyone = cleaned.cohort, np.flatnonzero(cleaned.cohort.included)
     split = hold_out(cohort, listed, options.test_fraction, options)
-    entries = fit_entries(cohort, split.training, options, request)
+    entries = fit_entries(cohort, split.training, options, request, evidence)
     tested = list(parallel.imap(lambda entry: predict_people(entry.fit, split.test), entries, "Testing"))
     # The test people have no say in this.
     best = int(np.argmax([entry.fit.cv_loglik for entry in entries]))
     final = [entry.fit for entry in entries]
-    if options.refit and (options.external or not best):
-        again = fit_entries(cohort, everyone, replace(options, leakage=False), request)
+    if options.refit and (options.external or not entries[best].snps):
+        again = fit_entries(cohort, everyone, replace(options, leakage=False), request, evidence)
         refitted = {entry.name: entry.fit for entry in again}
         final = [refitted.get(entry.name, entry.fit) for entry in entries]
     elif options.refit:
-        final[best] = fit(cohort, everyone, entries[best].options, request)
+        sourcing = evidence.scores_for if entries[best].fit.outside else None
+        final[best] = fit(cohort, everyone, entries[best].options, request, sourcing)
     paired = paired_tests([entry.name for entry in entries], tested)
+    trial = Trial(entries[best].fit, final[best], tested[best], sources=entries[-1].fit.sets.sources)
     return Comparison(
         options=options,
         entries=entries,
         tested=tested,
         final=final,
         best=best,
-        study=conclude(cleaned, Trial(entries[best].fit, final[best], tested[best]), options),
+        study=conclude(cleaned, trial, options),
         table=_table(entries, tested, best, paired),
         paired=paired,
         leakage=_leakage_table(entries[0].fit, split.test, options) if options.leakage else None,
@@ -108,7 +111,7 @@ def _row(entry: Entry, tested: Predictions, recommended: bool) -> dict[str, Any]
         "name": entry.name,
         "recommended": recommended,
         "snps": entry.snps or None,
-        "method": None if entry.name == NO_SNPS else entry.fit.recipe.name,
+        "method": entry.fit.recipe.name if entry.snps else None,
         "top": str(settings["top"]) if "top" in settings else None,
         **{key: settings[key] for key in ("select", "min_folds") if key in settings},
         **{key: details[key] for key in ("candidates", "selected") if key in details},
@@ -126,7 +129,7 @@ def _fit_figures(fitted: Fit) -> dict[str, Any]:
     people = fitted.sets.people
     outcome, in_sample = fitted.outcome.take(people), fitted.modelled(MODEL, people, fitted.everyone.whole[people])
     return {
-        "n_variants": fitted.own.n_variants,
+        "n_variants": fitted.whole_score().n_variants,
         "cv_loglik": fitted.cv_loglik,
         "training_loglik": float(outcome.log_likelihoods(in_sample.linear).sum()),
         f"training_{outcome.measures.name}": outcome.measures.headline(outcome, in_sample.linear),
@@ -136,8 +139,8 @@ def _fit_figures(fitted: Fit) -> dict[str, Any]:
 def check_comparison(options: CompareOptions) -> None:
     if options.outer_folds or options.test_fraction == 0:
         raise InputError("compare tests every model on one held-out set. Use --test-fraction or --test-ids.")
-    if options.scores:
-        raise InputError("--scores is for train. Use validate to test a published score on the same people.")
+    if options.preset and (options.scores or options.gwas):
+        raise InputError("A preset repeats a paper, which used no --scores or --gwas. Leave out one or the other.")
     if not options.external and (options.external_pheno or options.reference or options.map):
         raise InputError("--external-pheno, --reference and --map describe the cohort of --external. Give that too.")
 
@@ -159,7 +162,7 @@ def variant_use(comparison: Comparison) -> pl.DataFrame:
     ids = comparison.study.cohort.genotypes.variants["id"]
     parts = []
     for entry in comparison.entries:
-        if entry.name != NO_SNPS and entry.fit.recipe.name not in ("bayes", "auto"):
+        if entry.snps and entry.fit.recipe.name not in ("bayes", "auto"):
             used = np.flatnonzero(np.isin(ranked, entry.fit.tuning.best.final.rows))
             parts.append(
                 pl.DataFrame({"rank": used + 1, "id": ids[ranked[used]]}).select(

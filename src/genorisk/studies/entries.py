@@ -23,14 +23,17 @@ from genorisk.options.fitting import SELECTION_FOLDS
 from genorisk.runtime import parallel
 from genorisk.selection.null_model import NullModel
 from genorisk.selection.preselect import preselect
+from genorisk.studies.outside.evidence import Evidence
 
 NO_SNPS, OWN = "no SNPs", "own top"
+ALL_OUTSIDE, WITH_OUTSIDE = "all outside sources", "with outside sources"
+_MOST_ALONE = 12
 IN_FOLDS, ON_TRAINING, ON_ALL = "inside each fold", "whole training set (leaky)", "all data (leaky)"
 
 
 @dataclass(frozen=True)
 class Entry:
-    """`snps` names its candidate set."""
+    """`snps` names its candidate set, and is empty if the cohort chooses no variants of its own."""
 
     name: str
     snps: str
@@ -92,18 +95,45 @@ def _has_shortlist(options: CompareOptions) -> bool:
     return bool(options.catalog_trait or options.candidates)
 
 
-def fit_entries(cohort: Cohort, people: np.ndarray, options: CompareOptions, request: RiskRequest) -> list[Entry]:
-    """The model without variants comes first."""
+def fit_entries(
+    cohort: Cohort, people: np.ndarray, options: CompareOptions, request: RiskRequest, evidence: Evidence
+) -> list[Entry]:
+    """The model without variants comes first. With outside evidence, the last has all of it."""
     planned, plain = plan(options), _plain_lasso(options)
     scanned = [*planned.values(), _leak_options(options)] if options.leakage else planned.values()
-    sets = prepare_sets(cohort, people, max(Recipe.of(variant).scan_size for variant in scanned), plain)
+    size = max(Recipe.of(variant).scan_size for variant in scanned)
+    together = prepare_sets(cohort, people, size, plain, evidence.scores_for)
+    sets = together.with_sources((), size) if together.sources else together
     entries = [Entry(NO_SNPS, "", plain, _fit_of(plain, request, sets, without_variants(sets)))]
     if options.preset == "choi":
         return entries + list(_stability_entries(sets, planned, request))
-    several = len(candidate_sets(options)) > 1
+    entries += _method_entries(sets, planned, options, request)
+    if together.sources:
+        entries += _source_entries(together, plain, request)
+        both = _method_entries(together, planned, options, request)
+        entries += [replace(entry, name=f"{entry.name}, {WITH_OUTSIDE}") for entry in both]
+    return entries
+
+
+def _source_entries(together: TrainingSets, options: CompareOptions, request: RiskRequest) -> Iterator[Entry]:
+    """Outside scores without the cohort's own variants: each alone, and all mixed. Of many, those weighted most."""
+    sources, sizes = together.sources, np.abs(together.mix[-1]) * together.outside.std(axis=0)
+    for number in sorted(np.argsort(-sizes, kind="stable")[:_MOST_ALONE]):
+        sets = together.with_sources([sources[number]])
+        yield Entry(
+            f"{sources[number].score.name} alone", "", options, _fit_of(options, request, sets, without_variants(sets))
+        )
+    if len(sources) > 1:
+        yield Entry(ALL_OUTSIDE, "", options, _fit_of(options, request, together, without_variants(together)))
+
+
+def _method_entries(
+    sets: TrainingSets, planned: dict[tuple[str, str], CompareOptions], options: CompareOptions, request: RiskRequest
+) -> list[Entry]:
+    entries, several = [], len(candidate_sets(options)) > 1
     for (snps, name), variant in parallel.track(list(planned.items()), "Comparing"):
         recipe, label = Recipe.of(variant), f"{name}, {snps}" if several else name
-        narrowed = sets.narrowed(recipe.shortlist(cohort))
+        narrowed = sets.narrowed(recipe.shortlist(sets.cohort))
         tuning = recipe.tune(narrowed)
         if options.preset == "kooperberg" and name in ("lasso", "enet") and snps == OWN:
             for size, part in _by_size(tuning).items():

@@ -11,8 +11,9 @@ from genorisk.cohort import Cohort
 from genorisk.cohort.cleaning import Cleaned
 from genorisk.errors import InputError
 from genorisk.fitting.fit import Fit, fit
+from genorisk.fitting.outside import OutsideScore
 from genorisk.fitting.predicting import build_model, predict_out_of_fold, predict_people
-from genorisk.model import RiskModel, RiskRequest, Score
+from genorisk.model import RiskModel, RiskRequest
 from genorisk.options.training import TrainOptions
 from genorisk.outcomes.evaluation import FEWEST_IN_LEVEL, Evaluation, evaluate, evaluate_groups
 from genorisk.outcomes.figures import Accuracy
@@ -21,7 +22,8 @@ from genorisk.runtime import parallel
 from genorisk.studies.confounding import Confounding, find_confounding
 from genorisk.studies.description import note_small_levels
 from genorisk.studies.holdout import hold_out, outer_splits
-from genorisk.studies.outside_scores import as_trained
+from genorisk.studies.outside.evidence import Evidence
+from genorisk.studies.outside.gwas import GwasScore
 from genorisk.studies.provenance import cohort_account, versions
 from genorisk.studies.training_remarks import training_remarks
 
@@ -33,23 +35,24 @@ class Trial:
     """`fit` made the model that `tested` judges, and `saved` the one to keep: on everyone, after a refit.
 
     Under outer folds both are the fit on everyone, and `tested` pools the outer folds, named `fold_names`.
+    sources: the outside scores that were on offer, if `fit` was not given them all.
     """
 
     fit: Fit
     saved: Fit
     tested: Predictions | None
     fold_names: list[str] = field(default_factory=list)
+    sources: Sequence[OutsideScore] = ()
 
 
 def run_trial(
-    cohort: Cohort, listed: np.ndarray | None, options: TrainOptions, request: RiskRequest, scores: Sequence[Score] = ()
+    cohort: Cohort, listed: np.ndarray | None, options: TrainOptions, request: RiskRequest, evidence: Evidence
 ) -> Trial:
     """Split, fit and test. `listed` marks the people that `--test-ids` holds out."""
     everyone = np.flatnonzero(cohort.included)
 
     def fit_on(people: np.ndarray) -> Fit:
-        outside = [as_trained(cohort, people, score, options.min_coverage) for score in scores]
-        return fit(cohort, people, options, request, outside)
+        return fit(cohort, people, options, request, evidence.scores_for)
 
     if options.outer_folds:
         splits = outer_splits(cohort, options.outer_folds, options)
@@ -83,10 +86,15 @@ class TrainingStudy:
     subgroups: dict[str, Evaluation | None]
     by_fold: dict[str, Accuracy | None]
     model: RiskModel
+    sources: Sequence[OutsideScore]
 
     @property
     def cohort(self) -> Cohort:
         return self.cleaned.cohort
+
+    @property
+    def gwas(self) -> list[GwasScore]:
+        return [source for source in self.sources if isinstance(source, GwasScore)]
 
     def as_json(self) -> dict[str, Any]:
         """What `metrics.json` holds."""
@@ -99,6 +107,7 @@ class TrainingStudy:
             "n_variants": self.model.n_variants,
             **self.saved.details,
             "outside_scores": self.model.outside,
+            "gwas": [gwas.as_json() | {"factor": self.model.outside.get(gwas.score.name, 0.0)} for gwas in self.gwas],
             "refitted": self.saved is not self.fit,
             "tested_n_variants": self.fit.whole_score().n_variants if held_out else None,
             "testing": "held-out set" if held_out else "outer folds" if self.fold_names else "none",
@@ -168,6 +177,7 @@ def conclude(cleaned: Cleaned, trial: Trial, options: TrainOptions) -> TrainingS
         subgroups=subgroups,
         by_fold=_by_fold(judged, trial.fold_names, isinstance(options.outer_folds, str)),
         model=replace(model, provenance=model.provenance | record),
+        sources=trial.sources or sets.sources,
     )
 
 

@@ -94,7 +94,8 @@ def gwas_scores(sources: list[GwasSource], ground: Ground, remove_overlap: bool)
         return []
     cohort, quality, passing = ground.cohort, ground.quality, _passing(ground)
     training = Reference("the training people", cohort.genotypes, cohort.in_id_order(ground.people))
-    own = Panel(training, Placement(*[np.flatnonzero(passing)] * 2, np.zeros(passing.sum(), bool)))
+    rows = np.flatnonzero(passing)
+    own = Panel(training, replace(Placement.at(rows), source=rows))
     panels = [source.panel or own for source in sources]
     aligned = []
     for source, panel in zip(sources, panels, strict=True):
@@ -105,8 +106,10 @@ def gwas_scores(sources: list[GwasSource], ground: Ground, remove_overlap: bool)
     scores = []
     for source, panel, results in zip(sources, panels, aligned, strict=True):
         # One LD serves all the studies that share a panel.
-        rows = np.unique(np.concatenate([part.rows for part, its in zip(aligned, panels, strict=True) if its is panel]))
-        ld = panel.reference.ld(panel.reference.people_for(results), rows, quality.maf)
+        needed = np.unique(
+            np.concatenate([part.rows for part, its in zip(aligned, panels, strict=True) if its is panel])
+        )
+        ld = panel.reference.ld(panel.reference.people_for(results), needed, quality.maf)
         placement = panel.in_cohort(ld)
         fit = check_and_fit(results, ld, source.n, quality.seed, Ledger())
         fit, overlap = settle_overlap(fit, placement, ground, remove_overlap)

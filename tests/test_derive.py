@@ -10,7 +10,7 @@ import pytest
 
 import genorisk
 from genorisk import InputError
-from genorisk.ld import matrix, posterior, statistics
+from genorisk.ld import alignment, matrix, posterior, statistics
 from genorisk.runtime.checkpoints import stages
 from genorisk.studies import derivation
 
@@ -94,6 +94,7 @@ def test_spelling_order_threads_and_memory_change_nothing(world, table, clean, d
     assert np.corrcoef(world.scores(derive(respelt).model), world.scores(clean.model))[0, 1] > 0.998
     panel = world.panel.variants(random.permutation(N_VARIANTS)).people(random.permutation(N_PANEL))
     monkeypatch.setattr(matrix, "_MOST_HELD", 0)
+    monkeypatch.setattr(alignment, "_VARIANTS_AT_ONCE", 1000)
     again = derive(table[random.permutation(N_VARIANTS)], ld=panel.write(tmp_path / "shuffled"), threads=3)
     assert again.model.variants.equals(clean.model.variants)
 

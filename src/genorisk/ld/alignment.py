@@ -11,8 +11,12 @@ import polars as pl
 from genorisk.errors import InputError
 from genorisk.genotypes import Unread
 from genorisk.genotypes.alleles import is_palindromic
+from genorisk.genotypes.matrix import NOT_AUTOSOMES
+from genorisk.ld.edges import chromosome_starts
 from genorisk.ld.gwas import Gwas
-from genorisk.transfer.matching import match_variants
+from genorisk.transfer.matching import ABSENT, match_variants
+
+_VARIANTS_AT_ONCE = 200_000
 
 
 @dataclass(frozen=True)
@@ -58,22 +62,18 @@ class Aligned:
 
 def align_gwas(gwas: Gwas, variants: pl.DataFrame, unread: Unread | None = None) -> Aligned:
     """`variants` are all of the panel's `identities`, so that the matcher can tell their build and strand."""
-    match = match_variants(gwas.variants, variants, unread)
-    placement = match.placement
-    if not len(placement.source):
+    pairs, unmatched = _match(gwas.variants, variants, unread)
+    if not len(pairs):
         build = f"The GWAS says that it is on {gwas.build}. " if gwas.build else ""
         raise InputError(
             f"No variant of {gwas.name} is in the LD panel. They may be on different builds, with no rsIDs in "
             f"common, or on different chromosomes. {build}Give a panel on the GWAS's build, or one with rsIDs."
         )
-    pairs = pl.DataFrame({"source": placement.source, "row": placement.rows, "swapped": placement.swapped})
     pairs = pairs.sort("row", "source").filter(pl.col("source").is_first_distinct())
     single = pairs.filter(pl.col("row").is_unique())
-    unmatched = np.ones(len(gwas.variants), bool)
-    unmatched[placement.source] = False
-    dropped = Counter(gwas.dropped)
-    for outcome, count in match.outcome.filter(unmatched).value_counts().sort(match.outcome.name).iter_rows():
-        dropped[f"not matched to the LD panel: {outcome}"] += count
+    dropped = Counter(gwas.dropped) + Counter(
+        {f"not matched to the LD panel: {why}": n for why, n in unmatched.items()}
+    )
     dropped["several results for one variant"] += len(pairs) - len(single)
     # A plain 1 − frequency would hide a column of minor allele frequencies.
     if _only_minor(gwas.variants["frequency"]):
@@ -85,6 +85,31 @@ def align_gwas(gwas: Gwas, variants: pl.DataFrame, unread: Unread | None = None)
         row=single["row"], z=pl.when(single["swapped"]).then(-pl.col("z")).otherwise("z"), frequency=frequency
     )
     return Aligned(gwas.name, results, gwas.rows_read, dict(+dropped), gwas.case_fraction)
+
+
+def whole_chromosomes(variants: pl.DataFrame) -> list[slice]:
+    """Stretches of a table in genome order, for work whose memory is many times the table's."""
+    starts = chromosome_starts(variants["chrom"].replace(NOT_AUTOSOMES, "other"))
+    firsts = starts[np.unique(starts[:-1] // _VARIANTS_AT_ONCE, return_index=True)[1]].tolist()
+    return [slice(start, stop) for start, stop in zip(firsts, [*firsts[1:], len(variants)], strict=True)]
+
+
+def _match(wanted: pl.DataFrame, panel: pl.DataFrame, unread: Unread | None) -> tuple[pl.DataFrame, dict[str, int]]:
+    """The `source`, `row` and `swapped` of each match, and how many wanted variants have each other outcome."""
+    parts = whole_chromosomes(panel)
+    if len(parts) < 2 or (wanted["chrom"] == "0").any() or (panel["chrom"] == "0").any():
+        parts, sources = [slice(0, len(panel))], [np.arange(len(wanted))]
+    else:
+        names = (panel["chrom"][part].unique().implode() for part in parts)
+        sources = [np.flatnonzero(wanted["chrom"].is_in(own).to_numpy()) for own in names]
+    pairs, unmatched = [], Counter({ABSENT: len(wanted) - sum(map(len, sources))})
+    for part, source in zip(parts, sources, strict=True):
+        match = match_variants(wanted[source], panel[part], unread)
+        found, rows, swapped = match.placement.source, match.placement.rows, match.placement.swapped
+        pairs.append(pl.DataFrame({"source": source[found], "row": part.start + rows, "swapped": swapped}))
+        others = match.outcome.filter(np.bincount(found, minlength=len(source)) == 0)
+        unmatched.update(dict(others.value_counts().iter_rows()))
+    return pl.concat(pairs), dict(sorted(unmatched.items()))
 
 
 def nothing_left(name: str, dropped: dict[str, int]) -> InputError:

@@ -1,6 +1,7 @@
 """LD as a type: variants in the order of the genome, and their correlations within blocks."""
 
-from collections.abc import Callable, Iterator
+import mmap
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Protocol, TypeVar
@@ -23,7 +24,8 @@ MOST_PEOPLE = 20_000
 LARGEST_BLOCK = 4096
 _FEWEST_COPIES, _LOWEST_CALL_RATE = 5, 0.9
 _REGION = 2048  # Variants to a task, rounded to whole blocks.
-_MOST_HELD = 800e6  # Bytes.
+_FEWEST_REGIONS = 32
+_MOST_HELD = 650e6  # Bytes.
 _PAIR_PRICE = 0.5  # Of the r² that chance gives two variants, which is 1 / people.
 
 
@@ -96,34 +98,69 @@ class Ld:
         """The variants of each region."""
         return [slice(edges[0], edges[-1]) for edges in self.regions]
 
+    def some_of(self, regions: Sequence[int]) -> list[int]:
+        """Evenly spread regions, as many as are ever held: for work that visits them again and again."""
+        share = _MOST_HELD / max(self._bytes[list(regions)].sum(), 1)
+        return evenly_spaced(np.array(regions), max(_FEWEST_REGIONS, int(share * len(regions)))).tolist()
+
     def map(
-        self, function: Callable[[Blocks, Item], Value], items: dict[int, Item], label: str | None = None
+        self,
+        function: Callable[[Blocks, Item], Value],
+        items: dict[int, Item],
+        label: str | None = None,
+        again: bool = False,
     ) -> Iterator[Value]:
         """`function(blocks, item)` for each region that `items` has, on threads or the cluster.
 
-        Regions are kept as far as memory allows. The rest are read or computed again, to the same last bit.
+        Regions are held if all fit in memory; or, as far as they fit, if they are wanted `again`. The rest are read or
+        computed afresh each time, to the same last bit.
         """
-        tasks = [(self.regions[region], item) for region, item in items.items()]
         if parallel.on_cluster() and self.store.on_disk:
+            tasks = [(self.regions[region], item) for region, item in items.items()]
             return parallel.spread(partial(_from_store, function), self.store, tasks, label)
         room, held = min(_MOST_HELD, parallel.room_for(2)), self._held
-        fitting = np.searchsorted(np.cumsum([2 * count_pairs(edges) for edges in self.regions]), room, "right")
+        new = np.array([region for region in items if region not in held], int)
+        fitting = self._bytes[list(held)].sum() + np.cumsum(self._bytes[new]) <= room
+        kept = set(new[fitting].tolist()) if again or self._bytes.sum() <= room else set()
 
         def apply(region: int) -> Value:
             edges = self.regions[region]
             triangles = held[region] if region in held else self.store.triangles(edges)
-            if region < fitting:
-                held[region] = triangles
+            if region in kept:
+                held[region] = _in_own_pages(triangles)
             return function(Blocks(triangles, edges - edges[0]), items[region])
 
         return parallel.imap(apply, list(items), label)
 
+    def release(self) -> None:
+        """Free the regions that are held."""
+        self._held.clear()
+
+    @cached_property
+    def _bytes(self) -> np.ndarray:
+        return np.array([2 * count_pairs(edges) for edges in self.regions])
+
     @cached_property
     def scores(self) -> np.ndarray:
         """Each variant's LD score: its r² summed over its block, less what chance adds in a panel of this size."""
-        squares = np.concatenate(list(self.map(_sum_squares, dict.fromkeys(range(len(self.regions))), "LD scores")))
-        others = np.repeat(np.diff(self.edges) - 1, np.diff(self.edges))
-        return 1 + squares - (others - squares) / (self.n_people - 2)
+        return self._scores_in(range(len(self.regions)))
+
+    @cached_property
+    def mean_score(self) -> float:
+        """Of `scores`, from only some regions if there are very many."""
+        return max(float(self._scores_in(self.some_of(range(len(self.regions)))).mean()), 1)
+
+    def _scores_in(self, regions: Sequence[int]) -> np.ndarray:
+        squares = np.concatenate(list(self.map(_sum_squares, dict.fromkeys(regions), "LD scores", again=True)))
+        sizes = np.concatenate([np.diff(self.regions[region]) for region in regions])
+        return 1 + squares - (np.repeat(sizes - 1, sizes) - squares) / (self.n_people - 2)
+
+
+def _in_own_pages(values: np.ndarray) -> np.ndarray:
+    """A copy whose memory goes back to the system when it is freed, as that of the heap seldom does."""
+    copy = np.frombuffer(mmap.mmap(-1, max(values.nbytes, 1)), values.dtype, len(values))
+    copy[:] = values
+    return copy
 
 
 def count_pairs(edges: np.ndarray) -> int:

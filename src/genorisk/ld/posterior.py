@@ -16,7 +16,8 @@ from genorisk.ld.sampler import Evidence, Sample, log_variance, sample
 from genorisk.ld.statistics import Statistics
 from genorisk.runtime import parallel
 
-_LEARNING, _AVERAGING = 5, 3  # Passes over the genome. The prior is updated after each.
+_LEARNING, _SETTLING = 7, 4  # Passes, after each of which the prior is updated; by ever less once it has settled.
+_AVERAGING = 3  # Runs of the sampler, with that prior, over which the posterior is averaged.
 _BURN_IN, _LEARNING_SWEEPS, _AVERAGING_SWEEPS = 3, 8, 30
 _FEW_VARIANTS = 100_000  # Below this, more passes cost nothing that anyone would notice.
 _PANEL_ERROR, _MISMATCH_ERROR = 1.25, 0.12  # Chosen on simulated panels, of the same and of another ancestry.
@@ -58,16 +59,14 @@ class _Region:
 
 
 @dataclass(frozen=True)
-class _Visit:
-    """`panel_error` is what a unit of b'Rb adds to the variance of a z-score."""
+class _Pass:
+    """What all regions share. `panel_error` is what a unit of b'Rb adds to the variance of a z-score."""
 
-    region: _Region
     prior: MixturePrior
-    sweeps: int
     ridge: float
     panel_error: float
     seed: int
-    turn: int
+    turn: int = 0
 
 
 def fit_gwas(statistics: Statistics, ld: Ld, seed: int = 1, odds: np.ndarray | None = None) -> Posterior:
@@ -88,56 +87,77 @@ def fit_gwas(statistics: Statistics, ld: Ld, seed: int = 1, odds: np.ndarray | N
         for number, (span, edges) in enumerate(zip(ld.spans, ld.regions, strict=True))
         if usable[span].any()
     }
-    prior = _first_prior(z[usable], ld.scores[usable] * usable.mean())
-    panel_error = _PANEL_ERROR / ld.n_people + _MISMATCH_ERROR * statistics.mismatch
     repeats = 3 if n_usable < _FEW_VARIANTS / 3 else 2 if n_usable < _FEW_VARIANTS else 1
-    learning, averaging = _LEARNING * repeats, _AVERAGING * repeats
-    means, inclusion = np.zeros(len(z)), np.zeros(len(z))
-    heritability = explained = 0.0
-    for turn in parallel.track(range(learning + averaging), "Fitting"):
-        sweeps = _LEARNING_SWEEPS if turn < learning else _AVERAGING_SWEEPS
-        visit = partial(_Visit, prior=prior, sweeps=sweeps, ridge=statistics.ridge, panel_error=panel_error, seed=seed)
-        visits = {number: visit(region, turn=turn) for number, region in regions.items()}
+    shared = _Pass(
+        _first_prior(z[usable], ld.mean_score * usable.mean()),
+        statistics.ridge,
+        _PANEL_ERROR / ld.n_people + _MISMATCH_ERROR * statistics.mismatch,
+        seed,
+    )
+
+    # Where LD is too large to hold, part of the genome is enough to learn the prior.
+    learnt_from = ld.some_of(list(regions))
+    n_learnt = np.array([sum(np.count_nonzero(regions[number].evidence.odds) for number in learnt_from)])
+    for turn in parallel.track(range(1, _LEARNING * repeats + 1), "Learning the prior"):
         scores = []
-        for region, result in ld.map(_visit, visits):
-            regions[region.number], edges = region, ld.regions[region.number]
-            scores.append(result.score)
-            if turn >= learning:
-                span = slice(edges[0], edges[-1])
-                block_n = np.maximum(np.maximum.reduceat(people[span], edges[:-1] - edges[0]), 1)
-                means[span] += result.means[0] / averaging
-                inclusion[span] += result.inclusion[0] / averaging
-                heritability += float(result.spread[:, 0] @ (1 / block_n)) / averaging
-                explained += float(result.shift[:, 0] @ (1 / block_n)) / averaging
-        prior = prior.updated(np.concatenate(scores), np.array([n_usable]), gain=min(1, _LEARNING / (turn + 1)))
+        for region, score in ld.map(partial(_learn, shared), {n: regions[n] for n in learnt_from}, again=True):
+            regions[region.number] = region
+            scores.append(score)
+        prior = shared.prior.updated(np.concatenate(scores), n_learnt, gain=min(1, _SETTLING * repeats / turn))
+        shared = replace(shared, prior=prior, turn=turn)
+
+    means, inclusion, spans = np.zeros(len(z)), np.zeros(len(z)), ld.spans
+    heritability, explained, mended = 0.0, 0.0, 0
+    for region, result in ld.map(partial(_average, shared, _AVERAGING * repeats), regions, "Fitting"):
+        span, edges = spans[region.number], ld.regions[region.number]
+        block_n = np.maximum(np.maximum.reduceat(people[span], edges[:-1] - span.start), 1)
+        means[span], inclusion[span] = result.means[0], result.inclusion[0]
+        heritability += float(np.sum(result.spread[:, 0] / block_n))
+        explained += float(np.sum(result.shift[:, 0] / block_n))
+        mended += int((region.doubt > 1).sum())
     weights = means / np.sqrt(np.maximum(people, 1) * variance)
-    mended = sum(int((region.doubt > 1).sum()) for region in regions.values())
-    return Posterior(weights, inclusion.clip(0, 1), heritability, explained, prior, mended)
+    return Posterior(weights, inclusion.clip(0, 1), heritability, explained, shared.prior, mended)
 
 
-def _first_prior(z: np.ndarray, ld_scores: np.ndarray) -> MixturePrior:
+def _first_prior(z: np.ndarray, ld_score: float) -> MixturePrior:
     """Normals wide enough for the largest effect, sharing the signal that the mean χ² suggests."""
     variances = list(VARIANCES)
     while 3 * variances[-1] < (z**2).max():
         variances.append(6 * variances[-1])
-    signal = len(z) * (np.mean(z**2, dtype=float) - 1) / max(ld_scores.mean(), 1)
+    signal = len(z) * (np.mean(z**2, dtype=float) - 1) / max(ld_score, 1)
     return MixturePrior.first(np.array([max(signal, np.sqrt(len(z)))]), len(z), np.array(variances))
 
 
-def _visit(blocks: Blocks, visit: _Visit) -> tuple[_Region, Sample]:
+def _learn(shared: _Pass, blocks: Blocks, region: _Region) -> tuple[_Region, np.ndarray]:
+    region, result = _visit(shared, blocks, region, _LEARNING_SWEEPS)
+    return region, result.score
+
+
+def _average(shared: _Pass, runs: int, blocks: Blocks, region: _Region) -> tuple[_Region, Sample]:
+    """A first, short run lets the chain and its signal settle under the final prior."""
+    region, results = _visit(shared, blocks, region, _LEARNING_SWEEPS)[0], []
+    for run in range(1, runs + 1):
+        region, result = _visit(replace(shared, turn=shared.turn + run), blocks, region, _AVERAGING_SWEEPS)
+        results.append(result)
+    return region, Sample(
+        *(np.mean(values, axis=0) for values in zip(*(vars(r).values() for r in results), strict=True))
+    )
+
+
+def _visit(shared: _Pass, blocks: Blocks, region: _Region, sweeps: int) -> tuple[_Region, Sample]:
     """Sample a region; again, with twice the doubt, where a block diverges.
 
     That ends: effects b explain at least ridge · b'b, so no block with a ridge of 1 / _MOST_CANCELLING can fail.
     """
-    region, sizes = visit.region, np.diff(blocks.edges)
-    random = parallel.random_stream(visit.seed, "gwas", visit.turn, region.number)
+    sizes = np.diff(blocks.edges)
+    random = parallel.random_stream(shared.seed, "gwas", shared.turn, region.number)
     draws, doubt = region.draws, region.doubt
     while True:
-        noise, ridge = doubt * (1 + visit.panel_error * region.signal), np.minimum(doubt * visit.ridge, 1)
+        noise, ridge = doubt * (1 + shared.panel_error * region.signal), np.minimum(doubt * shared.ridge, 1)
         trust = np.repeat(noise**-0.5, sizes).astype(np.float32)
         evidence = replace(region.evidence, z=region.evidence.z * trust, power=region.evidence.power * trust**2)
         result = sample(
-            blocks, evidence, visit.prior, draws * trust, random, burn_in=_BURN_IN, sweeps=visit.sweeps, ridge=ridge
+            blocks, evidence, shared.prior, draws * trust, random, burn_in=_BURN_IN, sweeps=sweeps, ridge=ridge
         )
         squares = np.add.reduceat(result.means[0] ** 2, blocks.edges[:-1], dtype=float)
         diverged = ~(squares <= _MOST_CANCELLING * result.shift[:, 0] + _HARMLESS)

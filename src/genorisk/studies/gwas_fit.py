@@ -59,7 +59,7 @@ class GwasFit:
         statistics, usable = self.statistics, self.statistics.usable
         squares = statistics.values("z")[usable].astype(float) ** 2
         # Without signal, the mean χ² is 1, with a variance of twice the mean LD score over the number of variants.
-        error = np.sqrt(2 * max(self.ld.scores[usable].mean(), 1) / len(squares))
+        error = np.sqrt(2 * self.ld.mean_score / len(squares))
         return GwasSummary(
             name=statistics.name,
             rows_read=statistics.rows_read,

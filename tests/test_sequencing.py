@@ -179,6 +179,17 @@ def test_a_merged_vcf_is_asked_what_its_blanks_are(world, tmp_path):
     assert genorisk.predict(score, path, absent="missing", min_coverage=0).scores["coverage"].max() < 1
 
 
+def test_a_person_among_many_files_scores_as_alone(tmp_path):
+    score = write_score(tmp_path / "w", "rs1 G 1", "rs2 T 10", "rs3 G 100")
+    twice = ["1 1 rs1 A G . GT 0/1", "1 1 rs1 A G . GT 1/1", "MT 3 rs3 A G . GT 1"]
+    files = [
+        write_vcf(tmp_path / "a.vcf", "a", twice),
+        write_vcf(tmp_path / "b.vcf", "b", [*twice[1:], "1 2 rs2 C T . GT 0/1"]),
+    ]
+    alone = [genorisk.predict(score, file).scores["score"][0] for file in files]
+    assert genorisk.predict(score, *files).scores["score"].to_list() == pytest.approx(alone)
+
+
 def test_files_of_several_people_that_cannot_be_scored_together(world, tmp_path):
     score, _ = weighted(world, tmp_path / "score.txt")
     files, _ = world.write("carried", world.records("split"), tmp_path)

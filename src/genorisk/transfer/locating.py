@@ -1,5 +1,6 @@
 """From a match of two tables to the calls that a score needs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from genorisk.transfer.matching import ABSENT, Match, match_forms, with_lone_seq
 from genorisk.transfer.sites import CANNOT_TELL, changes, listed_sites, lookalikes, neighbours
 from genorisk.transfer.unlisted import AbsentSites, strand_on_genome, unlisted_sites, with_directions
 
-__all__ = ["OVERLAPPED", "POORLY_IMPUTED", "AbsentSites", "locate"]
+__all__ = ["OVERLAPPED", "POORLY_IMPUTED", "AbsentSites", "by_batch", "locate"]
 
 POORLY_IMPUTED = "imputation quality below --min-info"
 AS_REFERENCE = "matched, unlisted and so reference"
@@ -185,41 +186,68 @@ def _combined(target: Genotypes, sites: pl.DataFrame, terms: pl.DataFrame) -> Co
 
 def _locate_in_batches(wanted: pl.DataFrame, target: Genotypes, absent: AbsentSites) -> tuple[Genotypes, Match]:
     """Each group of people is matched alone, so that nobody's score depends on the other files of the run."""
-    groups, matches = [], []
-    for batch in target.batches:
-        located, match = locate(wanted, batch, absent)
-        source, first = np.unique(match.placement.source, return_index=True)
+    located, matches = zip(*(locate(wanted, batch, absent) for batch in target.batches), strict=True)
+    # Rows that repeat a variant are averaged. It gets so many slots that every group's rows fill them evenly.
+    n_slots, found, outcome = np.ones(len(wanted), int), np.zeros(len(wanted), bool), matches[0].outcome
+    for batch, match in zip(target.batches, matches, strict=True):
+        n_rows = np.bincount(match.placement.source, minlength=len(wanted))
         # Someone may carry no variant of a short score. They then get a coverage of 0, and stop nobody else.
-        if match.other_build and not match.by_rsid and len(wanted) > max(2 * len(source), _SHORT_SCORE):
+        if match.other_build and not match.by_rsid and len(wanted) > max(2 * int((n_rows > 0).sum()), _SHORT_SCORE):
             raise InputError(
                 f"The genotypes of {examples(batch.people['iid'])} share hardly a variant with the score, and are "
                 "probably on another genome build. Score them in a run of their own, with --chain."
             )
-        base = np.full(len(wanted), NO_CALL)
-        base[source] = 0
-        own = match.placement.take(first)
-        terms = pl.DataFrame({"entry": source, "row": own.rows, "swapped": own.swapped})
-        sites = pl.DataFrame({"entry": np.arange(len(wanted)), "base": base})
-        groups.append(_combined(located, sites, terms.with_columns(role=pl.lit(Role.ADD.value, pl.Int8))))
-        matches.append(match)
-
-    # A variant has the outcome of a group that holds it, unless another group leaves open what its absence means.
-    outcome, found = matches[0].outcome, np.zeros(len(wanted), bool)
-    for group, match in zip(groups, matches, strict=True):
-        outcome = match.outcome.zip_with(pl.Series((group.base != NO_CALL) & ~found), outcome)
-        found |= group.base != NO_CALL
+        outcome = match.outcome.zip_with(pl.Series((n_rows > 0) & ~found), outcome)
+        n_slots, found = np.lcm(n_slots, n_rows.clip(1)), found | (n_rows > 0)
+    # A variant has the outcome of a group that holds it, unless another leaves open what its absence means.
     for batch, match in zip(target.batches, matches, strict=True):
         if batch.only_carried and absent.meaning is None:
             outcome = match.outcome.zip_with(match.outcome == ABSENT, outcome)
-    rows = np.flatnonzero(found)
+    source = np.repeat(np.arange(len(wanted)), n_slots * found)
     together = Genotypes(
-        wanted.select(target.variants.columns),
+        wanted[source].select(target.variants.columns).with_columns(_found_chromosomes(source, located, matches)),
         target.people,
-        [SideBySide(groups)],
-        any(batch.has_dosages for batch in target.batches),
+        [SideBySide([_in_slots(source, part, match.placement) for part, match in zip(located, matches, strict=True)])],
+        target.has_dosages,
         unread=target.unread,
         listing=target.listing,
     )
-    other_build = all(match.other_build for match in matches)
-    placement = Placement(rows, rows, np.zeros(len(rows), bool))
-    return together, Match(placement, outcome, other_build, all(match.by_rsid for match in matches))
+    placement = Placement(source, np.arange(len(source)), np.zeros(len(source), bool))
+    other_build, by_rsid = all(match.other_build for match in matches), all(match.by_rsid for match in matches)
+    return together, Match(placement, outcome, other_build, by_rsid)
+
+
+def by_batch(located: Genotypes, placement: Placement) -> list[tuple[Genotypes, Placement]]:
+    """What `locate` made of files of different people, as each file alone: a variant that it lacks is not placed.
+
+    Side by side, such a variant is a missing call, which may be filled where an absent variant is not.
+    """
+    if not located.sources or not isinstance(source := located.sources[0], SideBySide):
+        return [(located, placement)]
+    parts, first = [], 0
+    for group in source.groups:
+        people, first = located.people.slice(first, group.calls.n_people), first + group.calls.n_people
+        parts.append(
+            (replace(located, people=people, sources=[group]), placement.take(group.base[placement.rows] != NO_CALL))
+        )
+    return parts
+
+
+def _found_chromosomes(source: np.ndarray, located: Sequence[Genotypes], matches: Sequence[Match]) -> pl.Series:
+    """Where the groups have each variant, which a score without positions does not say."""
+    chromosomes = pl.Series("chrom", dtype=pl.String).clear(len(matches[0].outcome))
+    for part, match in zip(located, matches, strict=True):
+        chromosomes.scatter(match.placement.source, part.variants["chrom"].gather(match.placement.rows))
+    return chromosomes.gather(source)
+
+
+def _in_slots(source: np.ndarray, target: Genotypes, placement: Placement) -> Combined:
+    """A row for each of the ascending wanted variants in `source`. A variant's slots take its rows in turn."""
+    ordered = placement.take(np.argsort(placement.source, kind="stable"))
+    first = np.searchsorted(ordered.source, source)
+    n_rows = np.searchsorted(ordered.source, source, "right") - first
+    held = n_rows > 0
+    turn = np.arange(len(source)) - np.searchsorted(source, source)
+    own = ordered.take(first[held] + turn[held] % n_rows[held])
+    roles = np.full(len(own.rows), Role.ADD, np.int8)
+    return Combined(target.calls, np.where(held, 0, NO_CALL), np.r_[0, np.cumsum(held)], own.rows, own.swapped, roles)

@@ -212,7 +212,10 @@ def mark_pairwise(variants: pl.DataFrame, training: Genotypes) -> pl.DataFrame:
         so it is read in any target.
     """
     key = ["chrom", "pos", "allele", "other"]
-    theirs = training.identities.with_row_index("row")
+    longest = pl.max_horizontal(pl.col("allele", "other").str.len_bytes())
+    bases = variants.select(pl.int_ranges("pos", pl.col("pos") + longest).explode()).to_series()
+    nearby = training.identities.filter(pl.col("pos").is_in(bases.implode()) | (longest > 1))
+    theirs = nearby.with_row_index("row")
     ours = variants.select(key).with_row_index("entry")
     turned = ours.with_columns(allele="other", other="allele")
     entries = pl.concat(
@@ -220,7 +223,7 @@ def mark_pairwise(variants: pl.DataFrame, training: Genotypes) -> pl.DataFrame:
         for part, swapped in ((ours, False), (turned, True))
     )
     entries = entries.sort("swapped", "row").unique("entry", keep="first")
-    form = normal_form(training.identities)
+    form = normal_form(nearby)
     entries = entries.hstack(form[entries["row"]].select("start", "kind", "allele_is_ref"))
     if len(entries.filter(~of_kind(Kind.SNP), pl.col("allele_is_ref").is_not_null())):
         is_ref = pl.Series("allele_is_ref", [None] * len(variants), pl.Boolean)

@@ -10,6 +10,7 @@ import numpy as np
 from genorisk.genotypes import Genotypes
 from genorisk.genotypes.sums import Placement
 from genorisk.model import Score
+from genorisk.transfer.locating import by_batch
 
 _SCORE, _COVERAGE = 0, 1
 
@@ -28,6 +29,9 @@ def sum_score(
     """
     if not score.n_variants:
         return np.zeros(target.n_people), np.ones(target.n_people)
+    if len(batches := by_batch(target, placement)) > 1:
+        each = [sum_score(*batch, score, deviations, share, unguided) for batch in batches]
+        return np.concatenate([sums for sums, _ in each]), np.concatenate([coverage for _, coverage in each])
     values = np.zeros((score.n_variants, 4, 2))
     values[:, :3, _SCORE], values[:, :3, _COVERAGE] = deviations, share[:, None]
     if not unguided[placement.source].any():

@@ -7,7 +7,6 @@ import pickle
 import shutil
 import subprocess
 import zipfile
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -33,6 +32,7 @@ from support import (
     read_copies,
     reference_case,
     vcf_records,
+    with_score,
     write_bgen,
     write_score,
     write_vcf,
@@ -130,20 +130,20 @@ def test_a_file_read_in_many_pieces_is_read_once(folder, name, monkeypatch):
 
 @pytest.mark.parametrize("name", ["case.vcf.gz", "case.bcf", "indexed.bgen", "case.pgen"])
 def test_only_needed_variants_are_read_and_ids_still_bridge_builds(folder, model, name):
-    small = replace(model, variants=fixed_weights(DATA)[::10], anchors=model.anchors[:0], axes=None)
-    target = open_target([folder / name], [small], Reading(), Ledger())
+    small = with_score(model, variants=fixed_weights(DATA)[::10], anchors=model.score.anchors[:0], axes=None)
+    target = open_target([folder / name], [small.score], Reading(), Ledger())
     assert (target.n_variants, target.unread.count) == (10, 290)
-    moved = replace(small, variants=small.variants.with_columns(pl.col("pos") + 77))
+    moved = with_score(small, variants=small.variants.with_columns(pl.col("pos") + 77))
     assert np.array_equal(scores(moved, folder / name), scores(small, folder / "plain.bed"))
     with pytest.raises(InputError, match="another genome build"):
-        scores(replace(moved, variants=moved.variants.with_columns(id=pl.lit("."))), folder / name)
+        scores(with_score(moved, variants=moved.variants.with_columns(id=pl.lit("."))), folder / name)
 
 
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
 def test_excerpts_of_an_unindexed_vcf_score_alike_and_hide_no_damage(folder, model, ending, tmp_path, monkeypatch):
     monkeypatch.setattr(vcf_text, "_BYTES_AT_ONCE", 50_000)
     monkeypatch.setattr(vcf_text, "_EXCERPT_BYTES", 0)
-    small = replace(model, variants=fixed_weights(DATA)[::10], anchors=model.anchors[:0], axes=None)
+    small = with_score(model, variants=fixed_weights(DATA)[::10], anchors=model.score.anchors[:0], axes=None)
     lines, path = gzip.decompress((folder / "case.vcf.gz").read_bytes()).splitlines(), tmp_path / "a.vcf.gz"
     path.write_bytes(whole := gzip.compress(ending.join([*lines, b""])))
     assert np.array_equal(scores(small, path), scores(small, folder / "plain.bed"))
@@ -218,7 +218,7 @@ def test_damaged_files_are_refused(folder, model, tmp_path, name, damage):
     (tmp_path / name).write_bytes(damage((folder / name).read_bytes()))
     for index in tmp_path.glob("*.*.??i"):
         index.touch()
-    everything = replace(model, variants=pl.concat(fixed_weights(DATA.variants(slice(k, None))) for k in range(3)))
+    everything = with_score(model, variants=pl.concat(fixed_weights(DATA.variants(slice(k, None))) for k in range(3)))
     for work in (lambda: read_copies(tmp_path / name), lambda: scores(everything, tmp_path / name)):
         with pytest.raises(InputError, match=name.partition(".")[0] + r"\."):
             work()
@@ -285,7 +285,7 @@ def test_dosages_stay_dosages_in_scan_fit_and_scoring(folder, imputed, tmp_path)
     assert result.metrics["test"]["auc"] > result.metrics["baseline"]["auc"] + 0.03
     variants = result.model.variants
     rows = [int(name[1:]) for name in variants["id"]]
-    expected = variants["weight"].to_numpy() @ dosages[rows] - result.model.mean_sum
+    expected = variants["weight"].to_numpy() @ dosages[rows] - result.model.score.mean_sum
     for file in (path, write_bgen(tmp_path / "imputed.bgen", DATA, dosages)):
         np.testing.assert_allclose(scores(result.model, file), expected, atol=2e-4)
 

@@ -12,6 +12,7 @@ from genorisk import InputError
 from genorisk.runtime.parallel import cluster as dask_layer
 
 from support import FROZEN, PLAIN, Plink
+from support_gwas import World
 
 RESULTS = ("model.genorisk", "metrics.json", "predictions.tsv")
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
@@ -107,3 +108,14 @@ def test_an_absent_scheduler_is_named(cohort, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="such as tcp://"):
         genorisk.train(cohort.prefix, cluster="slurm")
     assert not list(tmp_path.iterdir())
+
+
+def test_derive_is_the_same_from_genotypes_and_from_saved_ld(client, batches, tmp_path):
+    world = World.make()
+    world.results().write_csv(gwas := tmp_path / "gwas.tsv", separator="\t")
+    options = {"ld": world.panel.write(tmp_path / "panel"), "no_report": True, "max_variants": 100}
+    threads = genorisk.derive(gwas, out=tmp_path / "threads", save_ld=True, **options)
+    for panel in (options["ld"], threads.out):
+        batches.clear()
+        spread = genorisk.derive(gwas, cluster=client, **options | {"ld": panel})
+        assert len(batches) > 20 and spread.model.variants.equals(threads.model.variants)

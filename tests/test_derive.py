@@ -148,6 +148,15 @@ def test_z_scores_alone_need_a_sample_size(world, table, derive):
     )
 
 
+def test_minor_allele_frequencies_and_odds_ratios_give_the_size(world, table, derive):
+    """With an effective N, the error of a log odds ratio is that of a trait whose SD is 2."""
+    minor = pl.min_horizontal(FREQUENCY, 1 - pl.col(FREQUENCY))
+    table = table.with_columns(pl.col("beta", "standard_error") * 2 / TRAIT_SD, effect_allele_frequency=minor)
+    result = derive(table.with_columns(odds_ratio=pl.col("beta").exp()).drop("beta", "n"))
+    assert summary(result)["n"] == pytest.approx(N_GWAS, rel=0.05) and summary(result)["fst"] < 0.002
+    assert summary(result)["variants_used"] > 0.995 * N_VARIANTS
+
+
 def test_each_kind_of_bad_result_is_dropped_for_its_reason(table, derive):
     extreme = ROWS[np.abs(table[FREQUENCY].to_numpy() - 0.5) > 0.3]
     mirrored, poor, precise = extreme[:50:10], extreme[100:150:10], extreme[200:250:10]

@@ -26,6 +26,8 @@ class Aligned:
     results: the panel's `row`, ascending; `z` and `frequency` for the panel's allele; `error`, `n` and `info` as in
     `Gwas`; and whether the variant is `palindromic`.
     dropped: how many of the `rows_read` are not among them, by reason.
+    is_disease: whether effects are known to be log odds.
+    minor_only: whether no frequency was above a half, so that they may be of either allele.
     """
 
     name: str
@@ -33,10 +35,17 @@ class Aligned:
     rows_read: int
     dropped: dict[str, int]
     case_fraction: float | None
+    is_disease: bool = False
+    minor_only: bool = False
 
     @property
     def rows(self) -> np.ndarray:
         return self.results["row"].to_numpy()
+
+    def oriented(self, frequency: np.ndarray, panel_frequency: np.ndarray) -> np.ndarray:
+        """Some of the results' frequencies. Where they may be of either allele, the panel's decides."""
+        turned = self.minor_only & ((frequency > 0.5) != (panel_frequency > 0.5))
+        return np.where(turned, 1 - frequency, frequency)
 
     def only(self, kept: np.ndarray, reason: str) -> Self:
         """The results whose rows are `kept`. The others are counted under the reason."""
@@ -51,12 +60,12 @@ class Aligned:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """One study that came in several files."""
-        return cls(
+        return replace(
+            parts[0],
             name=" + ".join(part.name for part in parts),
             results=pl.concat([part.results for part in parts]).sort("row"),
             rows_read=sum(part.rows_read for part in parts),
             dropped=dict(sum((Counter(part.dropped) for part in parts), Counter())),
-            case_fraction=parts[0].case_fraction,
         )
 
 
@@ -71,20 +80,23 @@ def align_gwas(gwas: Gwas, variants: pl.DataFrame, unread: Unread | None = None)
         )
     pairs = pairs.sort("row", "source").filter(pl.col("source").is_first_distinct())
     single = pairs.filter(pl.col("row").is_unique())
-    dropped = Counter(gwas.dropped) + Counter(
-        {f"not matched to the LD panel: {why}": n for why, n in unmatched.items()}
-    )
+    dropped = Counter(gwas.dropped)
+    dropped.update({f"not matched to the LD panel: {outcome}": count for outcome, count in unmatched.items()})
     dropped["several results for one variant"] += len(pairs) - len(single)
-    # A plain 1 − frequency would hide a column of minor allele frequencies.
-    if _only_minor(gwas.variants["frequency"]):
-        frequency = pl.lit(None, pl.Float32)
-    else:
-        frequency = pl.when(single["swapped"]).then(1 - pl.col("frequency")).otherwise("frequency")
+    frequency = pl.when(single["swapped"]).then(1 - pl.col("frequency")).otherwise("frequency")
     results = gwas.variants.select("z", "error", "n", "info", "frequency", palindromic=is_palindromic())
     results = results[single["source"]].with_columns(
         row=single["row"], z=pl.when(single["swapped"]).then(-pl.col("z")).otherwise("z"), frequency=frequency
     )
-    return Aligned(gwas.name, results, gwas.rows_read, dict(+dropped), gwas.case_fraction)
+    return Aligned(
+        name=gwas.name,
+        results=results,
+        rows_read=gwas.rows_read,
+        dropped=dict(+dropped),
+        case_fraction=gwas.case_fraction,
+        is_disease=gwas.from_ratios or gwas.case_fraction is not None,
+        minor_only=bool((gwas.variants["frequency"] <= 0.5).all()),
+    )
 
 
 def whole_chromosomes(variants: pl.DataFrame) -> list[slice]:
@@ -115,8 +127,3 @@ def _match(wanted: pl.DataFrame, panel: pl.DataFrame, unread: Unread | None) -> 
 def nothing_left(name: str, dropped: dict[str, int]) -> InputError:
     reasons = "; ".join(f"{count:,} {reason}" for reason, count in dropped.items())
     return InputError(f"No result of {name} is left: {reasons}. Check that --ld and any --extract cover its variants.")
-
-
-def _only_minor(frequency: pl.Series) -> bool:
-    """Such a column does not say which allele it is of."""
-    return bool((frequency <= 0.5).all())

@@ -49,10 +49,12 @@ def closest_people(aligned: Aligned, genotypes: Genotypes, people: np.ndarray) -
         return allele_frequency(genotypes.counts(rows[variants], members))
 
     ranking, judging = slice(0, None, 2), slice(1, None, 2)
-    whole = fst(theirs[judging], frequency_among(people, judging), len(people))
+    ours = frequency_among(people, slice(None))
+    theirs = aligned.oriented(theirs, ours)
+    whole = fst(theirs[judging], ours[judging], len(people))
     if whole < OTHER_ANCESTRY / 4:
         return people
-    ours = frequency_among(people, ranking)
+    ours = ours[ranking]
     towards = (theirs[ranking] - ours) / (ours * (1 - ours) + 0.02)
     values = towards[:, None] * (np.array(DOSE) + 2 * ours[:, None] * np.array(ABSENT))
     nearest = np.argsort(-genotypes.sum_over_variants(rows[ranking], values[:, :, None])[people, 0], kind="stable")

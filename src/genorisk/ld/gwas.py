@@ -24,6 +24,7 @@ class Gwas:
     `info` and `allele_is_ref`.
     dropped: how many of the `rows_read` are not in `variants`, by reason.
     case_fraction: the share of cases, where the file gives it.
+    from_ratios: whether the file gives odds or hazard ratios.
     """
 
     name: str
@@ -32,3 +33,4 @@ class Gwas:
     rows_read: int = 0
     dropped: dict[str, int] = field(default_factory=dict)
     case_fraction: float | None = None
+    from_ratios: bool = False

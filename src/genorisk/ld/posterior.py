@@ -139,9 +139,7 @@ def _average(shared: _Pass, runs: int, blocks: Blocks, region: _Region) -> tuple
     for run in range(1, runs + 1):
         region, result = _visit(replace(shared, turn=shared.turn + run), blocks, region, _AVERAGING_SWEEPS)
         results.append(result)
-    return region, Sample(
-        *(np.mean(values, axis=0) for values in zip(*(vars(r).values() for r in results), strict=True))
-    )
+    return region, Sample(**{name: np.mean([vars(each)[name] for each in results], axis=0) for name in vars(result)})
 
 
 def _visit(shared: _Pass, blocks: Blocks, region: _Region, sweeps: int) -> tuple[_Region, Sample]:

@@ -12,7 +12,7 @@ from genorisk.errors import InputError
 from genorisk.ld.frequencies import FEWEST_VARIANTS
 
 STATED, INFERRED = "stated", "inferred from standard errors"
-_LOG_ODDS_SD = 2.0  # What takes the place of the trait's SD for log odds ratios, with an effective N.
+LOG_ODDS_SD = 2.0  # What takes the place of the trait's SD for log odds ratios, with an effective N.
 _SLACK = 0.1  # In log N: rounding, covariates, and departures from Hardy-Weinberg equilibrium.
 
 
@@ -46,7 +46,7 @@ def sample_sizes(
                 f"{name} gives no sample size, and no standard errors of effects per allele to infer it from. Give "
                 "it with --gwas-n: for a disease, 4 / (1/cases + 1/controls)."
             )
-        trait_sd = _LOG_ODDS_SD if is_disease else 1.0
+        trait_sd = LOG_ODDS_SD if is_disease else 1.0
         typical = np.nanmedian(log_precision)
         n = np.exp(typical + _beyond(log_precision - typical, 2 * doubt)) * trait_sd**2
         return SampleSizes(n, nothing, never, trait_sd, INFERRED)

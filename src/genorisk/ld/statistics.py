@@ -91,6 +91,7 @@ def check_gwas(aligned: Aligned, ld: Ld, n: float | None = None) -> Statistics:
         results[name].to_numpy().astype(float) for name in ("z", "frequency", "error", "info", "n")
     )
     palindromic, ours = results["palindromic"].fill_null(False).to_numpy(), ld.variants["frequency"].to_numpy()
+    theirs = aligned.oriented(theirs, ours)
     verdicts = _Verdicts(np.isfinite(z))
     dropped = Counter(aligned.dropped) + Counter({NOT_IN_LD: len(aligned.results) - int(verdicts.kept.sum())})
 
@@ -104,9 +105,7 @@ def check_gwas(aligned: Aligned, ld: Ld, n: float | None = None) -> Statistics:
     doubt = ~known * np.abs(1 - 2 * ours) * np.sqrt((1 / (2 * ld.n_people) + 0.004) / (ours * (1 - ours)))
     stated = _rescaled(stated, n)
     kept = verdicts.kept.copy()
-    sizes = sample_sizes(
-        aligned.name, stated[kept], error[kept], variance[kept], doubt[kept], aligned.case_fraction is not None
-    )
+    sizes = sample_sizes(aligned.name, stated[kept], error[kept], variance[kept], doubt[kept], aligned.is_disease)
     people, sd_ratio, impossible = np.full(len(z), np.nan), np.full(len(z), np.nan), np.zeros(len(z), bool)
     people[kept], sd_ratio[kept], impossible[kept] = sizes.n, sizes.sd_ratio, sizes.impossible
     people = np.where(np.isnan(error) & (info < 1), people * info, people)

@@ -1,5 +1,6 @@
 """What is said of a GWAS and of a model derived from it, on the terminal and in reports."""
 
+from genorisk.ld.sample_sizes import INFERRED
 from genorisk.studies.derivation import Derivation
 from genorisk.studies.gwas_fit import GwasSummary
 
@@ -15,7 +16,10 @@ def gwas_finding(gwas: GwasSummary) -> str:
     studied = f"{gwas.name} (N = {gwas.n:,.0f}, with LD from {gwas.ld_people:,} people)"
     if not gwas.signal:
         return f"{studied} shows no more signal than chance would."
-    return f"In {studied}, these variants have a heritability of {gwas.heritability:.3g} on the observed scale."
+    finding = f"In {studied}, these variants have a heritability of {gwas.heritability:.3g} on the observed scale"
+    if gwas.other_ancestry or gwas.n_source == INFERRED:
+        return f"{finding}, but that figure should not be quoted: see the cautions."
+    return f"{finding}."
 
 
 def derivation_verdict(study: Derivation) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from genorisk.ld.alignment import Aligned
 from genorisk.ld.matrix import Ld
 from genorisk.ld.posterior import Posterior, fit_gwas
-from genorisk.ld.sample_sizes import INFERRED
+from genorisk.ld.sample_sizes import INFERRED, LOG_ODDS_SD
 from genorisk.ld.statistics import Statistics, check_gwas
 from genorisk.ledger import Ledger
 from genorisk.runtime.checkpoints import stage
@@ -104,7 +104,7 @@ def add_cautions(fit: GwasFit, ledger: Ledger) -> None:
             "p = 5e-8. Its heritability cannot be told from 0, and its weights should not be expected to predict."
         )
     if summary.n_source == INFERRED:
-        scale = "log odds ratios" if statistics.case_fraction else "in standard deviations of the trait"
+        scale = "log odds ratios" if statistics.trait_sd == LOG_ODDS_SD else "in standard deviations of the trait"
         ledger.caution(
             f"{name} gives no sample size. It was inferred as {summary.n:,.0f}, by taking its effects to be {scale}. "
             "The weights do not depend on that, but the heritability does: to quote it, give --gwas-n."

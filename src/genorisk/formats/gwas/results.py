@@ -61,6 +61,7 @@ def read_gwas(
         rows_read=len(rows) + dropped.total(),
         dropped=dict(dropped),
         case_fraction=fraction if isinstance(fraction, float) and 0 < fraction < 1 else None,
+        from_ratios=file.layout.has("ratio"),
     )
 
 

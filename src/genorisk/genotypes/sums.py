@@ -38,14 +38,18 @@ class Placement:
         depends on the order of the variants or on who else is in the file. (Fractional dosages
         leave the grid, and their sums can differ in the last bit.)
         """
-        bound = np.maximum(np.abs(values).max(axis=1).sum(axis=0), 1e-290)
-        grid = 2.0 ** (np.ceil(np.log2(bound)) - 51)
+        grid = binary_grid(np.abs(values).max(axis=1).sum(axis=0))
         ordered = self.take(np.argsort(self.rows, kind="stable"))
         placed = values[ordered.source] / (grid * np.bincount(self.source)[ordered.source, None, None])
         placed[ordered.swapped] = placed[ordered.swapped][:, [2, 1, 0, 3]]
         np.rint(placed, out=placed)
         start = np.zeros((genotypes.n_people, values.shape[2]))
         return genotypes.sum_blocks(_whole_sums, ordered.rows, start, placed, label=label) * grid
+
+
+def binary_grid(bound: np.ndarray) -> np.ndarray:
+    """A power of two, whose multiples add exactly in float64 while their sums stay within the bound."""
+    return 2.0 ** (np.ceil(np.log2(np.maximum(bound, 1e-290))) - 51)
 
 
 def _whole_sums(block: Block, values: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from genorisk.genotypes.alleles import reveals_strand
 from genorisk.model import VARIANT_KEY, Binned, RiskModel
 from genorisk.outcomes.predictions import BASELINE, MODEL, Predictions
 from genorisk.runtime import parallel
+from genorisk.transfer.completeness import with_linkage
 
 _ANCHORS = 1000
 
@@ -54,6 +55,7 @@ def build_model(fit: Fit) -> RiskModel:
         axes=sets.ancestry.axes,
         by_ancestry=tuple(np.linalg.lstsq(by_ancestry, fit.everyone.whole[sets.people])[0].tolist()),
     )
+    score = with_linkage(score, genotypes, sets.cohort.in_id_order(sets.people))
     intercept, *weights = fit.nested.weights[MODEL, : sets.design.n_predictors].tolist()
     return RiskModel(
         score=score,

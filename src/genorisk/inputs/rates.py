@@ -108,7 +108,7 @@ class PopulationRates:
         self, model: RiskModel, people: Modelled, incidence: Hazard
     ) -> tuple[np.ndarray, RelativeRisks]:
         """(draws, people) log relative risks, and their distribution in the population."""
-        calibration, per_sd = model.calibration, self.options.odds_ratio_per_sd
+        calibration, per_sd = model.calibration, self.options.effect_per_sd
         if not isinstance(calibration, BinaryCalibration):
             assert calibration is None and per_sd is not None, "See `check_risk_is_possible`."
             return score_relative_risks(model.score, people.draws, per_sd)

@@ -52,15 +52,16 @@ def with_models_prevalence(options: Chosen, model: RiskModel, ledger: Ledger) ->
 def check_risk_is_possible(models: Collection[RiskModel], options: Rates) -> None:
     """Refuse, before anyone is scored, options of `predict` that would give no risk or be ignored."""
     bare = [model for model in models if model.calibration is None]
-    if options.odds_ratio_per_sd and len(bare) != 1 and (not bare or options.odds_ratio_per_sd != AS_WEIGHTED):
-        raise InputError("--odds-ratio-per-sd is the effect of one published score. A trained model has its own.")
+    if options.effect_per_sd and len(bare) != 1 and (not bare or options.effect_per_sd != AS_WEIGHTED):
+        name = "--odds-ratio-per-sd" if options.odds_ratio_per_sd else "--hazard-ratio-per-sd"
+        raise InputError(f"{name} is the effect of one published score. A trained model has its own.")
     if not options.incidence:
-        if len(bare) == len(models) and (options.prevalence or options.horizon):
+        if len(bare) == len(models) and (options.horizon or (options.prevalence and not options.effect_per_sd)):
             raise InputError(
                 "A published score has no intercept, and so gives no risk from --prevalence or --horizon alone. "
-                "Give --incidence and --odds-ratio-per-sd, and no --prevalence."
+                "Give --odds-ratio-per-sd as published, with --prevalence, or with --incidence for a --horizon."
             )
-    elif bare and not options.odds_ratio_per_sd:
+    elif bare and not options.effect_per_sd:
         raise InputError(
             f"Risk from {bare[0].score.name} needs its effect: give --odds-ratio-per-sd as published, or as "
             f"'{AS_WEIGHTED}' if they are the log odds ratios of independent variants."

@@ -33,6 +33,7 @@ def _score_checks(score: Score) -> Checks:
     yield "weights", _numbers(weights, *weights.shape)
     yield "frequencies", score.variants["frequency"].is_between(0, 1).all()
     yield "score distribution", score.distribution is None or score.distribution.is_sound()
+    yield "linkage", score.linkage is None or score.linkage.is_sound(score.n_variants)
     yield "ancestry axes", score.axes is None or _axes(score.axes, score.by_ancestry)
     if windows := score.windows:
         count = len(windows.weight)

@@ -10,6 +10,7 @@ import polars as pl
 from genorisk.genotypes.sums import importance
 from genorisk.model.axes import Axes
 from genorisk.model.distribution import Binned
+from genorisk.model.linkage import Linkage
 from genorisk.model.windows import Windows
 from genorisk.regression import linear_predictor
 
@@ -32,6 +33,7 @@ class Score:
     centred: whether the mean at `frequency` is taken away, as it is for the scores that genorisk makes.
     anchors: other variants of the same genotypes, by which a target's strand and build are recognised.
     distribution: the scores that a percentile ranks among.
+    linkage: the LD among its variants, for the percentile of someone who lacks some of them.
     axes, by_ancestry: the ancestry of the people behind it, and its regression on an intercept and those axes.
     windows: what a missing call takes in place of the mean, after `--fill window`.
     """
@@ -46,6 +48,7 @@ class Score:
     axes: Axes | None = None
     by_ancestry: tuple[float, ...] = ()
     windows: Windows | None = None
+    linkage: Linkage | None = None
 
     @property
     def n_variants(self) -> int:
@@ -121,7 +124,7 @@ class Score:
         key = rows.select(IDENTITY).columns
         rest = pl.exclude(*key, _WEIGHTS)
         merged = rows.group_by(key, maintain_order=True).agg(pl.col(_WEIGHTS).sum(), rest.first())
-        return replace(self, variants=merged.select(rows.columns))
+        return replace(self, variants=merged.select(rows.columns), linkage=None)
 
     def less_ancestry(self, scores: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
         """People's scores less what their place on the `axes` predicts."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from genorisk.errors import InputError
-from genorisk.options.base import Options, Running, option, switch
+from genorisk.options.base import Options, Reporting, option, switch
 from genorisk.options.cohort import Tables
 from genorisk.options.columns import Columns
 from genorisk.options.values import (
@@ -44,12 +44,23 @@ class Rates(Population):
         None,
         word_or("weights", number(1, 10, open_ends=True)),
         "X|weights",
-        "A published score's effect, for --incidence; or 'weights' if they are log odds ratios.",
+        "A published score's effect, for risk; or 'weights' if they are log odds ratios.",
+    )
+    hazard_ratio_per_sd: float | None = option(
+        None, number(1, 10, open_ends=True), "X", "The same, if the effect was published as a hazard ratio."
     )
 
+    @property
+    def effect_per_sd(self) -> float | str | None:
+        return self.odds_ratio_per_sd or self.hazard_ratio_per_sd
+
     def check_rates(self) -> None:
-        if (self.mortality or self.odds_ratio_per_sd) and not self.incidence:
-            raise InputError("--mortality and --odds-ratio-per-sd are for risk by age. Give --incidence too.")
+        if self.mortality and not self.incidence:
+            raise InputError("--mortality is for risk by age. Give --incidence too.")
+        if self.odds_ratio_per_sd and self.hazard_ratio_per_sd:
+            raise InputError("Give the score's effect once: --odds-ratio-per-sd or --hazard-ratio-per-sd.")
+        if self.effect_per_sd and not (self.incidence or isinstance(self.prevalence, float)):
+            raise InputError("An effect per SD gives only relative risk. Give --incidence too, or one --prevalence.")
         if self.incidence and (self.prevalence or self.trust_age_sex):
             raise InputError("With --incidence, risk follows its rates. Leave out --prevalence and --trust-age-sex.")
 
@@ -108,5 +119,23 @@ class WithScores(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictOptions(Tables, Targeting, Drawing, WithScores, Rates, Running):
+class Placing(Options):
+    """Percentiles in any ancestry"""
+
+    population: tuple[Path, ...] = option(
+        (), list_of(path), "GENOTYPES", "Reference people, such as 1000 Genomes, or a file from --save-population."
+    )
+    population_labels: Path | None = option(None, path, "FILE", "Table of their IDs and groups, for similar_to.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(Tables, Targeting, Drawing, WithScores, Placing, Rates, Reporting):
     """Options of predict"""
+
+    pages: Path | None = option(None, path, "DIR", "Also write a printable page for each person.")
+    save_population: Path | None = option(
+        None, path, "FILE", "Save the population for these scores, without its people's genotypes."
+    )
+
+    def files(self) -> list[Path]:
+        return [file for file in super().files() if file is not self.pages and file is not self.save_population]

@@ -20,6 +20,7 @@ from genorisk.model import Binned, RiskModel, Score
 from genorisk.options.derivation import DeriveOptions
 from genorisk.studies.gwas_fit import GwasFit, check_and_fit
 from genorisk.studies.provenance import versions
+from genorisk.transfer.completeness import with_linkage
 from genorisk.transfer.sites import mark_pairwise
 
 _QUANTILES = 1000
@@ -86,6 +87,8 @@ def derive_model(
         anchors=anchors_among(ld.variants, np.arange(len(ld.variants))),
         distribution=_distribution(variants, weights, ld, reference, groups[0]),
     )
+    if reference.genotypes is not None:
+        score = with_linkage(score, reference.genotypes, groups[0])
     provenance = {
         "method": "derive",
         "gwas": [asdict(fit.summary) for fit in fits],

@@ -36,6 +36,7 @@ class Scored:
 
     account: the score's variants, each with its `outcome` and its `share` of the score.
     placement, axes_placement: where the target has them, and the score's ancestry variants.
+    located: the target with any rows that matching added, to which the placements refer.
     departures: (draws, people), each joint imputation's score less the expected one, if there was a panel.
     coordinates: on the score's axes, NaN for people with too few of their variants; None if that is everyone.
     """
@@ -44,6 +45,7 @@ class Scored:
     coverage: np.ndarray
     account: pl.DataFrame
     placement: Placement
+    located: Genotypes
     departures: np.ndarray | None = None
     axes_placement: Placement | None = None
     coordinates: np.ndarray | None = None
@@ -94,7 +96,7 @@ def apply_score(
     sums, coverage = sum_score(target, placement, score, deviations, account["share"].to_numpy(), unguided)
     if not score.centred:
         sums += expected.sum()
-    scored = check.completed(Scored(sums, coverage, account, placement), deviations, score.name)
+    scored = check.completed(Scored(sums, coverage, account, placement, target), deviations, score.name)
     if score.windows:
         scored = replace(scored, score=scored.score + check.filled_in(score.windows.gains(frequency), score.n_variants))
     if score.axes is None:
@@ -210,7 +212,9 @@ class _Check:
                 "and the genotypes' variants, or lower --min-coverage."
             )
         account = scored.account.with_columns(r2=added.r2, imputed_frequency=added.frequency).fill_nan(None)
-        return Scored(scored.score + added.score, coverage, account, scored.placement, added.departures)
+        return replace(
+            scored, score=scored.score + added.score, coverage=coverage, account=account, departures=added.departures
+        )
 
     def _likely_cause(self, account: pl.DataFrame, found: np.ndarray) -> str:
         lost, target = account.filter(~found), self.target

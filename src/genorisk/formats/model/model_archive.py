@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.model import VARIANT_KEY, Axes, Windows
+from genorisk.model import VARIANT_KEY, Axes, Linkage, Windows
 from genorisk.model.consistency import LARGEST_NUMBER
 
 WINDOW_CELLS = [f"copies_{before}{after}" for before in "012N" for after in "012N"]
@@ -61,6 +61,18 @@ class ModelArchive:
         table = self.table("windows.tsv")
         expected = table.select(WINDOW_CELLS).to_numpy().reshape(-1, 4, 4)
         return Windows(self.table("neighbours.tsv"), expected, table["weight"].to_numpy() if weight is None else weight)
+
+    def linkage(self, name: str = "linkage.tsv") -> Linkage:
+        schema = {"first": pl.Int64, "second": pl.Int64, "correlation": pl.Float64}
+        table = pl.read_csv(self._read(name), separator="\t", schema=schema)
+        return Linkage(*(column.to_numpy() for column in table))
+
+    def numbers(self, name: str) -> np.ndarray:
+        """A member that is nothing but little-endian doubles."""
+        values = np.frombuffer(self._read(name), "<f8")
+        if not (np.abs(values) < LARGEST_NUMBER).all():
+            raise ValueError(name)
+        return values
 
     def table(self, name: str) -> pl.DataFrame:
         """`VARIANT_KEY`, then numbers. Only `allele_is_ref` is Boolean, and may be unknown."""

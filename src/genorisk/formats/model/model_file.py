@@ -13,7 +13,7 @@ from genorisk.errors import InputError
 from genorisk.formats.model import version1
 from genorisk.formats.model.model_archive import LARGEST, WINDOW_CELLS, ModelArchive, oversized, typed
 from genorisk.formats.outputs import starts_with
-from genorisk.model import VARIANT_KEY, Binned, Calibration, Covariate, RiskModel, Score
+from genorisk.model import VARIANT_KEY, Axes, Binned, Calibration, Covariate, RiskModel, Score
 from genorisk.model.consistency import faulty_part
 from genorisk.options.held import Held
 from genorisk.outcomes import calibration_type
@@ -22,7 +22,7 @@ FILE_NAME = "model.genorisk"
 FORMAT_VERSION = 2
 _FORMAT = "genorisk model"
 _REMEDY = f"Give the {FILE_NAME} that genorisk wrote."
-_SIGNS_OF_DAMAGE = (
+SIGNS_OF_DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),  # In the archive, or nesting too deep.
     *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError, pl.exceptions.PolarsError),
 )
@@ -64,14 +64,19 @@ def _tables(score: Score) -> dict[str, pl.DataFrame]:
     if score.anchors is not None:
         tables["anchors.tsv"] = score.anchors
     if score.axes:
-        loadings = {f"loading{i + 1}": column for i, column in enumerate(score.axes.loadings.T)}
-        tables["axes.tsv"] = score.axes.variants.with_columns(**loadings)
+        tables["axes.tsv"] = axes_table(score.axes)
     if windows := score.windows:
         cells = dict(zip(WINDOW_CELLS, windows.expected.reshape(-1, 16).T, strict=True))
         filled = score.variants.select(VARIANT_KEY).head(len(windows.weight))
         tables["windows.tsv"] = filled.with_columns(weight=windows.weight, **cells)
         tables["neighbours.tsv"] = windows.neighbours
+    if score.linkage:
+        tables["linkage.tsv"] = pl.DataFrame(asdict(score.linkage))
     return tables
+
+
+def axes_table(axes: Axes) -> pl.DataFrame:
+    return axes.variants.with_columns(**{f"loading{i + 1}": column for i, column in enumerate(axes.loadings.T)})
 
 
 def model_path(path: Path) -> Path:
@@ -96,7 +101,7 @@ def load_model(path: Path) -> RiskModel:
         raise
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"Cannot read the model {path}: {error.strerror}.") from None
-    except _SIGNS_OF_DAMAGE:
+    except SIGNS_OF_DAMAGE:
         raise InputError(f"{path} is damaged, or is not a genorisk model. {_REMEDY}") from None
     if fault:
         raise InputError(f"{path} is damaged: it has impossible values in its {fault}. {_REMEDY}")
@@ -135,6 +140,7 @@ def _assemble(document: dict[str, Any], archive: ModelArchive) -> RiskModel:
         axes=archive.axes(about["axes_limits"]),
         by_ancestry=typed(tuple[float, ...], about["by_ancestry"]),
         windows=archive.windows() if "windows.tsv" in present else None,
+        linkage=archive.linkage() if "linkage.tsv" in present else None,
     )
     calibration: Calibration | None = None
     if document["outcome"] is not None:

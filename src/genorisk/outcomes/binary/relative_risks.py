@@ -5,6 +5,8 @@ import polars as pl
 
 from genorisk.errors import InputError
 from genorisk.model import Score
+from genorisk.model.calibration import mean_of
+from genorisk.outcomes.binary.link import expit
 from genorisk.outcomes.risk_by_age import RelativeRisks
 
 AS_WEIGHTED = "weights"
@@ -25,8 +27,8 @@ def score_relative_risks(
         variance, from_ld = score_variance(score)
         if odds_ratio_per_sd != AS_WEIGHTED and from_ld > _MOST_FROM_LD * variance:
             raise InputError(
-                f"The variants of {score.name} may be in LD, so their frequencies do not give its SD. Fit the score to "
-                "a cohort with train --scores, and use that model."
+                f"The variants of {score.name} may be in LD, so their frequencies do not give its SD. Give reference "
+                "people with --population, or fit the score to a cohort with train --scores."
             )
         mean, sd = 0.0 if score.centred else score.mean_sum, variance**0.5
     effect = sd if isinstance(odds_ratio_per_sd, str) else float(np.log(odds_ratio_per_sd))
@@ -35,13 +37,26 @@ def score_relative_risks(
     return (values - mean) * (effect / sd), RelativeRisks.normal(effect)
 
 
+def risk_at_prevalence(draws: np.ndarray, population: RelativeRisks, prevalence: float, hazards: bool) -> np.ndarray:
+    """From (draws, people) log odds ratios, or log ratios of `hazards`, to risks that average the prevalence."""
+    from scipy.optimize import brentq
+
+    def risk(linear: np.ndarray) -> np.ndarray:
+        return -np.expm1(-np.exp(np.minimum(linear, 50))) if hazards else expit(linear)
+
+    def excess(intercept: float) -> float:
+        return float(np.average(risk(intercept + population.log_values), weights=population.shares) - prevalence)
+
+    return mean_of(risk(brentq(excess, -750, 100, xtol=1e-13) + draws))
+
+
 def _variant_sds(score: Score) -> np.ndarray:
     """Under Hardy–Weinberg equilibrium; 0 for an unusable variant."""
     frequency = np.where(score.usable, score.frequency, 0)
     if np.isnan(frequency).any():
         raise InputError(
-            f"{score.name} lacks allele frequencies, so nobody's score can be set against the population's. Add them, "
-            "or fit the score to a cohort with train --scores."
+            f"{score.name} lacks allele frequencies, so nobody's score can be set against the population's. Give "
+            "reference people with --population, or fit the score to a cohort with train --scores."
         )
     shares = np.c_[(1 - frequency) ** 2, 2 * frequency * (1 - frequency), frequency**2]
     deviations = np.nan_to_num(score.by_copies) - score.expected(frequency)[:, None]

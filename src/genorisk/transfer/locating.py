@@ -8,12 +8,13 @@ import polars as pl
 
 from genorisk.errors import InputError, examples
 from genorisk.genotypes import Genotypes, Sources
+from genorisk.genotypes.alleles import NO_ID, UNKNOWN_ALLELE
 from genorisk.genotypes.combined import NO_CALL, Combined, Role, SideBySide, Unblanked
 from genorisk.genotypes.normal_form import normal_form, with_identity
 from genorisk.genotypes.stored import Stored
 from genorisk.genotypes.sums import Placement
 from genorisk.transfer.agreement import Strand
-from genorisk.transfer.matching import ABSENT, Match, match_forms, with_lone_sequences_completed
+from genorisk.transfer.matching import ABSENT, OTHER_ALLELES, Match, match_forms, with_lone_sequences_completed
 from genorisk.transfer.sites import CANNOT_TELL, changes, listed_sites, lookalikes, neighbours
 from genorisk.transfer.unlisted import AbsentSites, strand_on_genome, unlisted_sites, with_directions
 
@@ -21,6 +22,7 @@ __all__ = ["OVERLAPPED", "POORLY_IMPUTED", "AbsentSites", "by_batch", "locate"]
 
 POORLY_IMPUTED = "imputation quality below --min-info"
 AS_REFERENCE = "matched, unlisted and so reference"
+UNCALLED = "matched, but nobody has a call"
 OVERLAPPED = "overlaps another variant, and which allele is REF is unknown"
 _SHORT_SCORE = 20
 _TERM = ["entry", "row", "role", "swapped"]
@@ -70,7 +72,27 @@ def locate(wanted: pl.DataFrame, target: Genotypes, absent: AbsentSites | None =
     if not match.other_build and (target.listing.sequenced or absent.meaning == "reference"):
         unlisted, match = _unlisted_counts(ours, theirs, rows, target, match, absent, alone)
         counts.append(unlisted)
-    return _without_y_in_women(wanted, *_with_counts(wanted, target, match, entries, counts))
+    target, match = _without_y_in_women(wanted, *_with_counts(wanted, target, match, entries, counts))
+    return target, _with_uncalled(wanted, target, match)
+
+
+def _with_uncalled(wanted: pl.DataFrame, target: Genotypes, match: Match) -> Match:
+    """Where nobody has a call, a .bim or a download names no alleles. That is a missing call, as it is in a cohort."""
+    nameless = (pl.col("allele") == UNKNOWN_ALLELE) & (pl.col("other") == UNKNOWN_ALLELE)
+    rows = np.flatnonzero(target.variants.select(nameless).to_series().to_numpy())
+    if not len(rows):
+        return match
+    rows = rows[~target.counts(rows, np.ones(target.n_people, bool))[:, :3].any(axis=1)]
+    blank = target.variants[rows].with_columns(row=rows)
+    lost = wanted.with_row_index("source").filter(match.outcome.is_in([ABSENT, OTHER_ALLELES]))
+    found = [lost.filter(pl.col("id") != NO_ID).join(blank, on="id").select("source", "row")]
+    if not match.other_build:
+        found.append(lost.filter(pl.col("pos") > 0).join(blank, on=["chrom", "pos"]).select("source", "row"))
+    source, row = pl.concat(found).sort("source", "row").unique("source", keep="first").to_numpy().astype(int).T
+    old = match.placement
+    placement = Placement(np.r_[old.source, source], np.r_[old.rows, row], np.r_[old.swapped, np.zeros(len(row), bool)])
+    placement = placement.take(np.argsort(placement.source, kind="stable"))
+    return _with_outcome(replace(match, placement=placement), source, UNCALLED)
 
 
 def _with_outcome(match: Match, sources: np.ndarray | pl.Series, outcome: str | pl.Series) -> Match:

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
@@ -50,16 +51,19 @@ def open_download(path: Path, ledger: Ledger) -> Genotypes:
             f"{bad['line'][0]}: {bad['text'][0][:60]!r}."
         )
         rows = rows.filter(~odd)
-    called = rows.filter(~pl.col("first").is_in(["0", "-"]), ~pl.col("second").is_in(["0", "-"]))
-    if len(called) < len(rows):
-        ledger.note(f"{len(rows) - len(called):,} of the {len(rows):,} variants in {path.name} have no call.")
-    if not len(called):
+    called = rows.select(~pl.col("first").is_in(["0", "-"]) & ~pl.col("second").is_in(["0", "-"])).to_series()
+    if not called.any():
         raise InputError(f"{path} holds no genotypes: every call is missing.")
-    mixed = (called["second"] != "") & (called["second"] != called["first"])
-    other = pl.when(mixed).then("second").otherwise(pl.lit(UNKNOWN_ALLELE))
-    variants = called.select(
-        "chrom", pl.col("pos").cast(pl.Int64, strict=False).fill_null(0), "id", allele="first", other=other
+    if not called.all():
+        ledger.note(f"{(~called).sum():,} of the {len(rows):,} variants in {path.name} have no call.")
+    mixed = called & (rows["second"] != "") & (rows["second"] != rows["first"])
+    variants = rows.select(
+        "chrom",
+        pl.col("pos").cast(pl.Int64, strict=False).fill_null(0),
+        "id",
+        allele=pl.when(called).then("first").otherwise(pl.lit(UNKNOWN_ALLELE)),
+        other=pl.when(mixed).then("second").otherwise(pl.lit(UNKNOWN_ALLELE)),
     )
     name = re.sub(r"(\.(txt|csv|tsv|gz|zip))+$", "", path.name, flags=re.IGNORECASE)
-    sources = Stored.pieces(2 - mixed.to_numpy()[:, None])
+    sources = Stored.pieces(np.where(called, 2.0 - mixed.to_numpy(), np.nan)[:, None])
     return Genotypes(standardise(variants), people_table(pl.DataFrame({"iid": [name]})), sources)

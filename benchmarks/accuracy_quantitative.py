@@ -59,7 +59,7 @@ def simulated(seeds: int) -> None:
 
 
 def expression(folder: Path, n_genes: int) -> None:
-    """Evenly spaced genes, whether heritable or not, each on a test set of its own. Twenty factors are removed first."""
+    """Evenly spaced genes, whether heritable or not, each on a test set of its own. Twenty factors go first."""
     genes = pl.read_csv(folder / "genes.50percent.chr22.bed.gz", separator="\t")
     vcf = VCF(folder / "genotypes.chr22.vcf.gz")
     factors = pl.read_csv(folder / "genes.covariates.pc50.txt.gz", separator=" ", infer_schema=False)

@@ -7,6 +7,7 @@ from genorisk.errors import examples, people_text
 from genorisk.inputs.tables import TableFiles
 from genorisk.ledger import Ledger
 from genorisk.model import RiskModel, RiskRequest
+from genorisk.model.covariate_checks import far_values
 from genorisk.options.scoring import PredictOptions
 
 
@@ -33,6 +34,7 @@ def covariate_table(
     tables = TableFiles(options, people, None, list(numeric), ledger)
     columns = {name: tables.column(name).within(wanted) for name in numeric}
     table = pl.DataFrame([column.numbers() if numeric[name] else column.labels() for name, column in columns.items()])
+    far = far_values(model, table)
     for covariate in model.covariates:
         values = table[covariate.name].filter(wanted)
         unseen = values.filter(~covariate.known(values)).drop_nulls()
@@ -43,4 +45,11 @@ def covariate_table(
                 f"{people_text(len(unseen), 'have')} no probability because their {covariate.name} is "
                 f"{examples(unseen.unique().sort(), 5)}. The model knows only {examples(covariate.levels or (), 10)}."
             )
+    for name, beyond in far.items():
+        if beyond.any():
+            ledger.caution(
+                f"{people_text(beyond.sum(), 'have')} no probability because their {name} is far outside what the "
+                "model was trained on. Check its unit."
+            )
+            table = table.with_columns(table[name].set(pl.Series(beyond), None))
     return table

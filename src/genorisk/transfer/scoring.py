@@ -14,6 +14,7 @@ from genorisk.genotypes.window import filled_in_score
 from genorisk.model import BY_COPIES, IDENTITY, Axes, Score
 from genorisk.transfer.locating import OVERLAPPED, POORLY_IMPUTED, AbsentSites, locate
 from genorisk.transfer.matching import ABSENT, AMBIGUOUS, OTHER_ALLELES, SEVERAL, Match
+from genorisk.transfer.mislabelling import MISLABELLED, mislabelled_entries
 from genorisk.transfer.summing import sum_score
 from genorisk.transfer.unlisted import NO_REFERENCE
 
@@ -80,6 +81,7 @@ def apply_score(
     target, match = locate(wanted, target if failed is None else replace(target, poorly_imputed=failed), absent)
     if failed is not None:
         match = replace(match, outcome=match.outcome.replace(POORLY_IMPUTED, FAILED_QC))
+    match = _without_mislabelled(score, wanted, target, match)
     in_panel = imputer.match(wanted) if imputer else None
     check = _Check(target, match, min_coverage, bool(absent and absent.meaning), imputer, in_panel)
     placement, account = check.part(score)
@@ -119,6 +121,24 @@ def _as_haploid(score: Score, found: np.ndarray) -> Score:
         halved.append(pl.when(haploid).then((none + one) / 2).otherwise(one).alias(BY_COPIES[1]))
         halved.append(pl.when(haploid).then(one).otherwise(two).alias(BY_COPIES[2]))
     return replace(score, variants=score.variants.with_columns(halved))
+
+
+def _without_mislabelled(score: Score, wanted: pl.DataFrame, target: Genotypes, match: Match) -> Match:
+    """The ancestry variants have frequencies too, and so speak for a score that has few of its own."""
+    frequency, priority = np.full(len(wanted), np.nan), np.zeros(len(wanted))
+    frequency[: score.n_variants] = score.frequency
+    if score.axes:
+        frequency[len(wanted) - len(score.axes.variants) :] = score.axes.variants["frequency"].to_numpy()
+    if np.isnan(frequency).all():
+        return match
+    placement, priority[: score.n_variants] = match.placement, score.share
+    listed = wanted.with_columns(frequency=frequency)
+    doubtful = mislabelled_entries(target, placement, listed, priority, score.name, own=score.centred)
+    if not doubtful.any():
+        return match
+    lost = np.unique(placement.source[doubtful])
+    placement = placement.take(~np.isin(placement.source, lost))
+    return replace(match, placement=placement, outcome=match.outcome.clone().scatter(lost, MISLABELLED))
 
 
 def frequencies_in(genotypes: Genotypes, placement: Placement, n_variants: int, people: np.ndarray) -> np.ndarray:
@@ -224,6 +244,8 @@ class _Check:
 
         if explains(pl.col("outcome") == FAILED_QC):
             return "Most of the rest fails QC here. Relax --geno, --hwe, --test-missing or --min-info."
+        if explains(pl.col("outcome") == MISLABELLED):
+            return "The frequencies of the rest show their alleles mislabelled. Check the file's strand and alleles."
         if explains(pl.col("outcome") == POORLY_IMPUTED):
             return "Most of the rest is below --min-info. Lower it."
         placed = (target.variants["pos"] > 0).any() or (target.unread and target.chromosomes != ["0"])

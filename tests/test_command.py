@@ -12,7 +12,7 @@ import pytest
 from filelock import FileLock
 
 import genorisk
-from genorisk.cli.parser import COMMANDS
+from genorisk.cli.usage import COMMANDS
 
 from support import Plink, read_tsv
 

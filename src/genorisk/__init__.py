@@ -1,4 +1,4 @@
-"""Disease-risk models from GWAS genotypes, with accuracy you can trust."""
+"""Polygenic scores and risk models, with accuracy you can trust."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -9,17 +9,20 @@ from genorisk.runtime import resources as _resources
 from genorisk.version import __version__
 
 if TYPE_CHECKING:
-    from genorisk.commands.compare import compare
-    from genorisk.commands.demo import demo
-    from genorisk.commands.derive import derive
-    from genorisk.commands.export import export
-    from genorisk.commands.impute import impute
-    from genorisk.commands.predict import load_model, predict
-    from genorisk.commands.qc import qc
-    from genorisk.commands.scan import scan
-    from genorisk.commands.simulate import simulate
-    from genorisk.commands.train import train
-    from genorisk.commands.validate import validate
+    from genorisk.commands.predict import load_model
+    from genorisk.commands.signatures import (
+        compare,
+        demo,
+        derive,
+        export,
+        impute,
+        predict,
+        qc,
+        scan,
+        simulate,
+        train,
+        validate,
+    )
     from genorisk.estimators import RiskClassifier as RiskClassifier
     from genorisk.formats.genotypes.arrays import from_arrays
     from genorisk.model import RiskModel
@@ -61,6 +64,8 @@ def __getattr__(name: str) -> Any:
     if not isinstance(found, type):
         found = _forks.fork_safe(found)
         found.__module__ = __name__  # Where pickle finds it.
+    if name not in _ELSEWHERE:
+        import_module("genorisk.cli.introspection").show_options(found)
     globals()[name] = found
     return found
 

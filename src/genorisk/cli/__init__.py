@@ -10,7 +10,8 @@ from typing import NoReturn
 
 import genorisk
 from genorisk.cli import signals
-from genorisk.cli.parser import COMMANDS, parse
+from genorisk.cli.parser import parse
+from genorisk.cli.usage import COMMANDS
 from genorisk.errors import InputError
 from genorisk.runtime.resources import limit_polars
 

@@ -10,13 +10,14 @@ from genorisk.formats.model import model_file
 from genorisk.formats.scores import score_export
 from genorisk.inputs.paths import PathLike, as_out
 from genorisk.jobs.job import file_job
+from genorisk.jobs.tables import WithTables
 from genorisk.ledger import Ledger
 from genorisk.model import RiskModel
 from genorisk.options.export import ExportOptions
 
 
 @dataclass(frozen=True, repr=False)
-class ExportResult:
+class ExportResult(WithTables):
     """`table` is what the file holds. genorisk's score is the weighted sum less `constant`."""
 
     table: pl.DataFrame

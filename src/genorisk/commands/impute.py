@@ -14,6 +14,7 @@ from genorisk.formats.genotypes.genotype_files import files_of, open_genotypes
 from genorisk.genotypes import Genotypes
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.jobs.job import file_job
+from genorisk.jobs.tables import WithTables
 from genorisk.ledger import Ledger
 from genorisk.options.external import ImputeOptions
 from genorisk.runtime.forks import fork_safe
@@ -24,7 +25,7 @@ _WELL_IMPUTED = 0.8
 
 
 @dataclass(frozen=True, repr=False)
-class ImputeResult:
+class ImputeResult(WithTables):
     """`variants` lists the VCF's, each with its estimated `r2`, and `imputed` if it was not typed."""
 
     variants: pl.DataFrame

@@ -15,6 +15,7 @@ from genorisk.formats.outputs import starts_with
 from genorisk.formats.text import write_table
 from genorisk.inputs.paths import PathLike, as_out
 from genorisk.jobs.job import file_job
+from genorisk.jobs.tables import WithTables
 from genorisk.options.simulation import SimulateOptions
 from genorisk.runtime import parallel
 from genorisk.simulation.blocks import BlockGenome
@@ -31,7 +32,7 @@ _GWAS, _GWAS_ERRORS = ".gwas.tsv", ".gwas_errors.tsv"
 
 
 @dataclass(frozen=True, repr=False)
-class SimulateResult:
+class SimulateResult(WithTables):
     """`truth` and `causal` are what the files of those names hold. Other files come with their options."""
 
     prefix: Path

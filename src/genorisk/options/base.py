@@ -1,7 +1,7 @@
 """How an option is declared once, for the command line, the Python functions and the reports."""
 
 import difflib
-from dataclasses import dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -21,6 +21,14 @@ def switch(text: str) -> Any:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def described(option: Field[Any]) -> str:
+    """What an option does, and its default if it has one."""
+    default = ",".join(map(str, option.default)) if isinstance(option.default, tuple) else option.default
+    if default in (None, "") or default is False:
+        return option.metadata["help"]
+    return f"{option.metadata['help']} Default: {default}."
 
 
 def _plain(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """Data that a Python caller gives where a command line would name a file."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 if TYPE_CHECKING:
     _SystemPath = Path
@@ -19,6 +19,16 @@ class Held(_SystemPath):
         held = cls(f"<{type(content).__name__}>")
         held.content = content
         return held
+
+
+class Table(Protocol):
+    """A pandas or Polars table."""
+
+    @property
+    def columns(self) -> Any: ...
+
+    @property
+    def shape(self) -> Any: ...
 
 
 def is_table(value: Any) -> bool:

@@ -80,7 +80,9 @@ class Targeting(Matching):
     absent: str | None = option(
         None, one_of("missing", "reference"), "missing|reference", "What a site is that a sequencing VCF does not list."
     )
-    ref_alleles: Path | None = option(None, path, "FILE", "A .pvar or VCF of sites, for --absent reference.")
+    ref_alleles: Path | None = option(
+        None, path, "FILE", "The genome's FASTA, or a .pvar or VCF of sites, to say which allele is REF."
+    )
     no_ancestry: bool = switch("Skip the ancestry check, and so read far fewer variants.")
 
 

@@ -7,6 +7,7 @@ many are in flight, and BLAS is held to one thread because its last bits vary wi
 from genorisk.runtime.parallel.memory import Appetite, Need, size_text
 from genorisk.runtime.parallel.seeds import random_stream
 from genorisk.runtime.parallel.workers import (
+    announce,
     imap,
     on_cluster,
     plan,
@@ -22,6 +23,7 @@ from genorisk.runtime.parallel.workers import (
 __all__ = [
     "Appetite",
     "Need",
+    "announce",
     "imap",
     "on_cluster",
     "plan",

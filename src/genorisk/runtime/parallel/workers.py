@@ -16,6 +16,7 @@ import scipy.linalg  # noqa: F401  Kernels call SciPy's BLAS, which must be load
 from threadpoolctl import threadpool_limits
 
 from genorisk.runtime.parallel.memory import Appetite, Need, check_fit, size_text
+from genorisk.runtime.parallel.stage_log import StageLog
 from genorisk.runtime.resources import available_cores, available_memory
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class _Workers:
     pool: ThreadPoolExecutor | None = None
     cluster: "Cluster | None" = None
     bars: Any = None
+    log: StageLog | None = None
     nested: bool = False
     stack: ExitStack = field(default_factory=ExitStack)
 
@@ -60,7 +62,7 @@ def running(
     cluster: Any = None,
     appetite: Appetite | None = None,
 ) -> Iterator[None]:
-    """Start threads, progress bars on a terminal, and the connection to a `cluster`: an address or a `Client`."""
+    """Start threads, progress bars or a log, and the connection to a `cluster`: an address or a `Client`."""
     workers = _Workers(memory=memory or available_memory(), appetite=appetite, nested=_workers.get() is not _SERIAL)
     with workers.stack as stack:
         stack.enter_context(threadpool_limits(1, user_api="blas"))
@@ -74,6 +76,8 @@ def running(
             from rich.progress import Progress
 
             workers.bars = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
+        elif not quiet:
+            workers.log = _workers.get().log or stack.enter_context(StageLog())
         stack.callback(_workers.reset, _workers.set(workers))
         yield
 
@@ -121,16 +125,26 @@ def on_cluster() -> bool:
 
 
 def track(items: Sequence[Item], label: str | None) -> Iterator[Item]:
-    """Iterate, under a progress bar where there is a label and a terminal."""
-    bars = _workers.get().bars
-    if bars is None or label is None:
+    """Iterate. With a label, show how far it has got: by a bar on a terminal, and elsewhere in the log."""
+    workers = _workers.get()
+    if label and workers.bars:
+        task = workers.bars.add_task(label, total=len(items))
+        for item in items:
+            yield item
+            workers.bars.advance(task)
+        workers.bars.remove_task(task)
+    elif label and workers.log:
+        for done, item in enumerate(items):
+            workers.log.note(label, done / len(items))
+            yield item
+    else:
         yield from items
-        return
-    task = bars.add_task(label, total=len(items))
-    for item in items:
-        yield item
-        bars.advance(task)
-    bars.remove_task(task)
+
+
+def announce(label: str) -> None:
+    """Log the start of a stage that has no steps to `track`."""
+    if log := _workers.get().log:
+        log.note(label)
 
 
 def imap(

@@ -178,7 +178,7 @@ def _warnings(row: dict[str, Any], too_sparse: bool) -> list[str]:
     if too_sparse:
         warnings.append("Too much of your genetic data was missing to give a result. A new sample may be needed.")
     if row.get("z_score") is not None and row["similar_to"] is None:
-        warnings.append("Your genetic ancestry is unlike that of the comparison groups, so this rank is less certain.")
+        warnings.append("The comparison groups lack people of your ancestry, so this result may be well off.")
     if row.get("ancestry_outlier"):
         warnings.append("This score was made from people of another ancestry, and may be much less accurate for you.")
     return warnings

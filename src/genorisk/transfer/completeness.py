@@ -32,6 +32,7 @@ _NEIGHBOURS = 4
 _LD_DECAY = 100_000  # Bases, where LD was not measured.
 _NEARLY_WHOLE = 0.95  # Above this coverage it hardly matters which calls are missing.
 _PEOPLE_AT_ONCE = 256
+_LEAST_IMPUTED = 0.3  # The draws are too few to tell a smaller share from none.
 _LEAST_KEPT = 1e-6
 
 
@@ -91,6 +92,7 @@ class VarianceParts:
     """A score's variance, in shares that add up to 1.
 
     own: that of the variants taken singly. paired: that of each pair `first`, `second`. diffuse: the rest.
+    total: the variance that they are shares of.
     """
 
     own: float
@@ -98,6 +100,7 @@ class VarianceParts:
     second: np.ndarray
     paired: np.ndarray
     diffuse: float
+    total: float
 
     @classmethod
     def of(cls, score: Score, variance: float) -> Self:
@@ -116,7 +119,7 @@ class VarianceParts:
             first, second = np.r_[first, before], np.r_[second, after]
             paired = np.r_[paired, local * likely / max(likely.sum(), 1e-300)]
         total = max(own + paired.sum() + unexplained - local, 1e-300)
-        return cls(own / total, first, second, paired / total, (unexplained - local) / total)
+        return cls(own / total, first, second, paired / total, (unexplained - local) / total, total)
 
     def scattered(self, coverage: np.ndarray) -> np.ndarray:
         """The variance that is left if calls go missing at random."""
@@ -174,10 +177,10 @@ def variance_kept(score: Score, variance: float, scored: Scored) -> np.ndarray:
     parts = VarianceParts.of(score, variance)
     kept = parts.scattered(coverage)
     if scored.departures is not None:
-        # An expected score lacks just the variance that the joint imputations have about it, LD and all. They are few,
-        # and so are trusted only so far.
-        drawn = 1 - mean_of(scored.departures**2) / variance - _unreached(parts, scored)
-        kept = np.clip(drawn, np.minimum(coverage, kept), 1)
+        # An expected score lacks just the variance that the joint imputations have about it, LD and all.
+        within_reach = _within_reach(parts, scored)
+        drawn = within_reach - mean_of(scored.departures**2) / parts.total
+        kept = np.maximum(drawn, np.maximum(np.minimum(coverage, kept), _LEAST_IMPUTED * within_reach))
     elif len(sparse := np.flatnonzero(coverage < _NEARLY_WHOLE)):
         kept[sparse] = parts.left_by(coverage[sparse], scored.located, scored.placement, sparse)
     return np.where(coverage == 1, 1, np.maximum(kept, _LEAST_KEPT))
@@ -190,12 +193,12 @@ def reached(scored: Scored) -> np.ndarray:
     return held | scored.account["r2"].is_not_null().to_numpy() if "r2" in scored.account else held
 
 
-def _unreached(parts: VarianceParts, scored: Scored) -> float:
-    """The variance that goes with the variants that neither the genotypes nor the panel hold."""
+def _within_reach(parts: VarianceParts, scored: Scored) -> float:
+    """The variance that goes with the variants that the genotypes or the panel hold."""
     held = reached(scored)
     coverage = scored.account["share"].to_numpy()[held].sum()
     paired = parts.paired[held[parts.first] & held[parts.second]].sum()
-    return float(1 - parts.own * coverage - paired - parts.diffuse * coverage**2)
+    return float(parts.own * coverage + paired + parts.diffuse * coverage**2)
 
 
 def normal_percentile(z_scores: np.ndarray) -> np.ndarray:

@@ -31,6 +31,7 @@ def save_population(population: Prepared, path: Path) -> None:
         "name": population.name,
         "n_people": ancestry.n_people,
         "axes_limits": ancestry.axes.limits.tolist(),
+        "stretch": ancestry.stretch,
         "groups": [asdict(group) for group in ancestry.groups],
         "scores": list(population.norms),
     }
@@ -90,10 +91,13 @@ def _read(archive: ModelArchive, path: Path) -> Prepared:
     if axes is None or not axes.variants["frequency"].is_between(0, 1, closed="none").all():
         raise ValueError("axes")
     width = axes.n_components
-    if not groups or any(len(group.centre) != width or np.size(group.covariance) != width**2 for group in groups):
+    stretch = typed(list[float], document["stretch"])
+    sizes = {(len(group.centre), len(group.distance) - 1, np.size(group.covariance)) for group in groups}
+    if sizes != {(width, width, width**2)} or len(stretch) != width or min(stretch, default=1) <= 0:
         raise ValueError("groups")
     norms = {key: _norm(archive, key, width) for key in typed(list[str], document["scores"])}
-    return Prepared(typed(str, document["name"]), AncestryMap(axes, groups, typed(int, document["n_people"])), norms)
+    ancestry = AncestryMap(axes, stretch, groups, typed(int, document["n_people"]))
+    return Prepared(typed(str, document["name"]), ancestry, norms)
 
 
 def _norm(archive: ModelArchive, key: str, n_axes: int) -> Norm:

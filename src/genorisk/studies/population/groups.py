@@ -8,7 +8,10 @@ import polars as pl
 
 FEWEST_IN_GROUP = 10
 UNLABELLED = "population"
-_RAREST = 1e-6  # Someone whom every group would yield more rarely than this resembles none.
+_RAREST = 1e-3  # Someone whom every group would yield more rarely than this resembles none.
+_MOST_SURPRISE = 12  # Of chi-square that the distance may add: related parents raise it too.
+_INBREEDING = 0.07  # The distance that first cousins' child has in excess.
+_AS_MEMBER = 6  # The chi-square that it costs to suppose that a person is in the population.
 _PEOPLE_PER_CLUSTER = 60
 _MOST_CLUSTERS = 30
 
@@ -17,15 +20,16 @@ _MOST_CLUSTERS = 30
 class Group:
     """A normal distribution on the axes.
 
-    farthest: the most that a member's mean squared standardised genotype should be. It exposes an ancestry that no
-        axis points to.
+    distance, distance_sd: a regression on the axes of the members' mean squared standardised genotype, and its error.
+        An ancestry that no axis points to shows as an excess.
     """
 
     label: str
     size: int
     centre: list[float]
     covariance: list[list[float]]
-    farthest: float
+    distance: list[float]
+    distance_sd: float
 
     @classmethod
     def of(cls, label: str, coordinates: np.ndarray) -> Self:
@@ -36,9 +40,21 @@ class Group:
         # Few people understate the spread in some directions, so the correlations are trusted only so far.
         doubt = width / (width + size)
         covariance = ((1 - doubt) * covariance + doubt * np.diag(np.diag(covariance))) * (1 + (width + 1) / size)
-        distance = coordinates[:, -1]
-        farthest = distance.mean() + 5 * distance.std(ddof=1)
-        return cls(label, size, on_axes.mean(axis=0).tolist(), covariance.tolist(), float(farthest))
+        distance = coordinates[:, -1] - coordinates[:, -1].mean()
+        slopes = np.linalg.lstsq(covariance, deviations.T @ distance / (size - 1))[0]
+        return cls(
+            label=label,
+            size=size,
+            centre=on_axes.mean(axis=0).tolist(),
+            covariance=covariance.tolist(),
+            distance=[float(coordinates[:, -1].mean()), *slopes.tolist()],
+            distance_sd=float(np.std(distance - deviations @ slopes) * np.sqrt((size + width) / size)),
+        )
+
+    def excess(self, coordinates: np.ndarray) -> np.ndarray:
+        """How much greater each person's distance is than a member's would be at the same place."""
+        expected = self.distance[0] + ((coordinates[:, :-1] - self.centre) * self.distance[1:]).sum(axis=1)
+        return np.maximum(coordinates[:, -1] - expected, 0)
 
     def misfit(self, on_axes: np.ndarray, noise: np.ndarray, sparseness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each person's squared Mahalanobis distance, and the log determinant of the covariance behind it.
@@ -73,18 +89,25 @@ def _clusters(on_axes: np.ndarray) -> list[np.ndarray]:
     return [members for members in found if len(members) >= FEWEST_IN_GROUP] or everyone
 
 
-def most_similar(groups: list[Group], coordinates: np.ndarray, noise: np.ndarray, called: np.ndarray) -> pl.Series:
-    """The label of the likeliest group among those that each person could belong to; null if there is none."""
+def most_similar(
+    groups: list[Group], coordinates: np.ndarray, *, noise: np.ndarray, stretch: np.ndarray, called: np.ndarray
+) -> pl.Series:
+    """The label of the likeliest group among those that each person could belong to; null if there is none.
+
+    Someone who is in the population as well helped to find its axes, and lands too far out by their `stretch`.
+    """
     from scipy.special import chdtri
 
-    on_axes, distance = coordinates[:, :-1], coordinates[:, -1]
-    limit = chdtri(len(noise), _RAREST) if len(noise) else np.inf
-    # Members helped to find the axes, and so lie a little closer together than newcomers would.
+    on_axes, limit = coordinates[:, :-1], chdtri(len(noise) + 1, _RAREST)
+    # Members lie a little closer together than newcomers would.
     sparseness = 1 / called - 0.5
     unlikeliness = np.full((len(groups) + 1, len(called)), np.finfo(float).max)
     for row, group in enumerate(groups, 1):
         squared, log_determinant = group.misfit(on_axes, noise, sparseness)
-        within = (squared <= limit) & (distance <= group.farthest * (1 + 0.02 / np.sqrt(called)))
+        squared = np.minimum(squared, group.misfit(on_axes / stretch, noise, sparseness)[0] + _AS_MEMBER)
+        excess, error = group.excess(coordinates), max(group.distance_sd, 1e-6) / np.sqrt(called)
+        squared += np.minimum((excess / error) ** 2, _MOST_SURPRISE)
+        within = (squared <= limit) & (excess <= _INBREEDING + 3 * error)
         unlikeliness[row] = np.where(within, squared + log_determinant, np.inf)
     names = pl.Series("similar_to", [None, *(group.label for group in groups)], pl.String)
     return names.gather(unlikeliness.argmin(axis=0))

@@ -51,9 +51,13 @@ class Placed:
 
 @dataclass(frozen=True)
 class AncestryMap:
-    """All that placing needs, and nothing about any one person. Each axis has variance 1 in the population."""
+    """All that placing needs, and nothing about any one person. Each axis has variance 1 in the population.
+
+    stretch: what each axis's loadings were multiplied by, since a newcomer's projection shrinks towards the centre.
+    """
 
     axes: Axes
+    stretch: list[float]
     groups: list[Group]
     n_people: int
 
@@ -67,7 +71,8 @@ class AncestryMap:
         coordinates, called = project_people(located, match.placement, self.axes.loadings, frequency)
         known = called * len(variants) > FEWEST_VARIANTS - 0.5
         called, noise = np.where(known, called.round(9), 1), (self.axes.loadings**2).sum(axis=0)
-        similar_to = most_similar(self.groups, coordinates, noise, called).set(pl.Series(~known), None)
+        likest = most_similar(self.groups, coordinates, noise=noise, stretch=np.array(self.stretch), called=called)
+        similar_to = likest.set(pl.Series(~known), None)
         components = np.where(known[:, None], coordinates[:, :-1], np.nan)
         return Placed(components, np.outer(1 / called - 1, noise), similar_to, known)
 
@@ -111,7 +116,7 @@ def draw_map(
         raise too_few_shared(len(ancestry.rows), name)
     count = min(ancestry.axes.n_components, _MOST_AXES, len(people) // 20)
     components = ancestry.components[people, :count]
-    axes = _on_all_rows(ancestry.axes, genotypes, ancestry.rows, people, components)
+    axes, stretch = _on_all_rows(ancestry.axes, genotypes, ancestry.rows, people, components)
     own = Members(people, components, None if labels is None else labels.gather(people))
     groups = find_groups(np.c_[components, _distances(genotypes, ancestry.rows, axes)[people]], own.labels)
     _check_labels(own.labels, groups, name, ledger)
@@ -119,22 +124,24 @@ def draw_map(
         f"The population {name} has {len(people):,} unrelated people, and {count} axes of ancestry from "
         f"{len(axes.variants):,} SNPs."
     )
-    return AncestryMap(axes, groups, len(people)), own
+    return AncestryMap(axes, stretch.tolist(), groups, len(people)), own
 
 
-def _on_all_rows(few: Axes, genotypes: Genotypes, rows: np.ndarray, people: np.ndarray, components: np.ndarray) -> Axes:
+def _on_all_rows(
+    few: Axes, genotypes: Genotypes, rows: np.ndarray, people: np.ndarray, components: np.ndarray
+) -> tuple[Axes, np.ndarray]:
     """A model's axes keep as few variants as will do for a check. Their noise would here go into every z-score."""
     count = components.shape[1]
     frequency = allele_frequency(genotypes.counts(rows, np.isin(np.arange(genotypes.n_people), people)))
     variants = genotypes.variants[rows].select(VARIANT_KEY).with_columns(frequency=frequency)
-    loadings = np.zeros((len(rows), 0))
+    loadings, stretch = np.zeros((len(rows), 0)), np.ones(0)
     if count:
         slopes = Standardised(genotypes, rows, frequency, people).transposed_times(components) / len(people)
         is_few = variants.select(VARIANT_KEY).to_struct().is_in(few.variants.select(VARIANT_KEY).to_struct().implode())
         # The few variants' loadings are stretched against shrinkage, and these are stretched as far.
         stretch = (few.loadings[:, :count] * slopes[is_few.to_numpy()][: len(few.loadings)]).sum(axis=0)
         loadings = slopes * stretch / (slopes**2).sum(axis=0)
-    return Axes(variants, loadings, few.limits[:, [*range(count), -1]])
+    return Axes(variants, loadings, few.limits[:, [*range(count), -1]]), stretch
 
 
 def _distances(genotypes: Genotypes, rows: np.ndarray, axes: Axes) -> np.ndarray:

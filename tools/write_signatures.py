@@ -18,7 +18,7 @@ from genorisk.cli.usage import COMMANDS
 STUB = Path(__file__).parents[1] / "src/genorisk/commands/signatures.pyi"
 _HEADER = """\
 # Written by tools/write_signatures.py, from the declarations in options/. Do not edit.
-# ruff: noqa: E501, I001
+# ruff: noqa: I001
 # fmt: off
 """
 # What a parser accepts, where that is more than the type of its result suggests.

@@ -134,6 +134,11 @@ def _decoding(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is not {error.encoding} throughout. Save it again, as UTF-8.") from None
 
 
+def rounded(table: pl.DataFrame, digits: int = 10) -> pl.DataFrame:
+    """People's results to so many significant digits. Ten are enough to check them against any other tool."""
+    return table.with_columns(pl.col(pl.Float64).round_sig_figs(digits))
+
+
 def write_table(table: pl.DataFrame, path: Path, header: bool = True) -> None:
     """Nothing is quoted, so IDs come back exactly as they were read, and PLINK accepts them."""
     table = table.with_columns(pl.col(pl.String).str.replace_all(r"[\t\r\n]", " ")).fill_nan(None)

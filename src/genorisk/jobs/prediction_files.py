@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from genorisk.errors import InputError
 from genorisk.formats.outputs import new_files, new_folder
-from genorisk.formats.text import write_table
+from genorisk.formats.text import rounded, write_table
 from genorisk.jobs.job import running, watch
 from genorisk.jobs.prediction_result import PredictResult
 from genorisk.options.scoring import PredictOptions
@@ -38,7 +38,7 @@ class PredictionFiles:
     def write(self, result: PredictResult, population: "Comparison | None") -> None:
         for suffix, table in {_SCORES: result.scores, _VARIANTS: result.variants, _BY_AGE: result.by_age}.items():
             if suffix in self.beside_out and table is not None:
-                write_table(table, self.beside_out[suffix])
+                write_table(table if suffix == _VARIANTS else rounded(table), self.beside_out[suffix])
         if _REPORT in self.beside_out:
             self.beside_out[_REPORT].write_text(result.html(), encoding="utf-8")
         if self.pages:

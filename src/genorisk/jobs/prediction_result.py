@@ -8,15 +8,19 @@ from typing import Self
 import polars as pl
 
 from genorisk.errors import people_text
+from genorisk.formats.text import rounded
 from genorisk.jobs.prediction import Prediction
+from genorisk.jobs.tables import WithTables
 from genorisk.ledger import Ledger
 from genorisk.report.prediction_wording import account_lines, result_line
 from genorisk.runtime.forks import fork_safe
 from genorisk.studies.prediction import Overview
 
+_DIGITS_SHOWN = 4
+
 
 @dataclass(frozen=True, repr=False)
-class PredictResult:
+class PredictResult(WithTables):
     """`scores` has a row for each person, and `variants` says what became of each of the model's.
 
     With several models or scores, both have these rows for each, and a column `model` that names it.
@@ -72,11 +76,13 @@ class PredictResult:
         labels = self.scores["similar_to"].head(self.overviews[0].n_people)
         return dict(labels.value_counts().sort("similar_to", nulls_last=True).iter_rows())
 
+    @fork_safe
     def __repr__(self) -> str:
-        return f"{self.summary()}\n{self.scores}"
+        return f"{self.summary()}\n{rounded(self.scores, _DIGITS_SHOWN)}"
 
+    @fork_safe
     def _repr_html_(self) -> str:
-        return f"<pre>{escape(self.summary())}</pre>{self.scores._repr_html_()}"
+        return f"<pre>{escape(self.summary())}</pre>{rounded(self.scores, _DIGITS_SHOWN)._repr_html_()}"
 
 
 def _stacked(tables: dict[str, pl.DataFrame]) -> pl.DataFrame:

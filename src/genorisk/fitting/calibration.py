@@ -50,13 +50,13 @@ class GeneticPart:
 
 @dataclass(frozen=True)
 class NestedModels:
-    """Weights on the design's `judging` columns, a row for each of `Predictions.linear`."""
+    """Weights on the design's columns, a row for each of `Predictions.linear`."""
 
     weights: np.ndarray
 
     @classmethod
     def of(cls, design: Design, people: np.ndarray, outcome: Outcome, genetic: GeneticPart) -> Self:
-        matrix, scores = design.judging(people), genetic.by_row()
+        matrix, scores = design.matrix[people], genetic.by_row()
         plain, adjusted = design.n_predictors, matrix.shape[1]
         widths = [plain, plain, adjusted, adjusted, plain, adjusted]
         weights, fits = np.zeros((len(scores), adjusted)), {}
@@ -69,7 +69,7 @@ class NestedModels:
 
     def linear(self, design: Design, people: np.ndarray, genetic: GeneticPart) -> np.ndarray:
         """(rows, people)."""
-        matrix = design.judging(people)
+        matrix = design.matrix[people]
         linear = np.array([linear_predictor(matrix, weights) for weights in self.weights])
         for row, score in enumerate(genetic.by_row()):
             if score is not None:

@@ -22,9 +22,8 @@ class Design:
     """The unpenalised columns, for everyone in the file, coded from the training people.
 
     The first `n_predictors` are the intercept and covariates. Then come the `--adjust` variables up to `n_named`,
-    the components, sex if `has_sex`, and any measures of genotyping quality.
-    faint: the spare components, if the outcome follows them. Only `judging` has these.
-    faint_p: the test of that.
+    the components, sex if `has_sex`, any measures of genotyping quality, and last `n_faint` spare components.
+    faint_p: the test of whether the outcome follows those.
     """
 
     matrix: np.ndarray
@@ -34,17 +33,13 @@ class Design:
     n_named: int
     has_sex: bool
     typing: TypingConfounders
-    faint: np.ndarray
+    n_faint: int
     faint_p: float | None
-
-    def judging(self, people: np.ndarray) -> np.ndarray:
-        """All that a score must add to, to count as genetic gain."""
-        return np.c_[self.matrix[people], self.faint[people]]
 
     @property
     def adjusts(self) -> bool:
-        """Whether `judging` holds more than the predictors."""
-        return self.matrix.shape[1] + self.faint.shape[1] > self.n_predictors
+        """Whether there is more than the predictors."""
+        return self.matrix.shape[1] > self.n_predictors
 
     @classmethod
     def of(
@@ -70,16 +65,17 @@ class Design:
         terms += [f"PC{number + 1}" for number in range(ancestry.components.shape[1])]
         terms += ["sex"] * sex.shape[1] + list(typing.terms)
         p = _spare_p(matrix[known], ancestry.spare[known], outcome, ancestry.spare_inflation)
+        # Components that the outcome does not follow cannot explain a gain, and would only add noise to it.
+        faint = ancestry.spare if p is not None and p < _FAINT_P else ancestry.spare[:, :0]
         return cls(
-            matrix=matrix,
-            terms=terms,
+            matrix=np.c_[matrix, faint],
+            terms=terms + ["a faint component"] * faint.shape[1],
             covariates=predictors,
             n_predictors=1 + sum(len(column.terms) for column in predictors),
             n_named=named.shape[1],
             has_sex=bool(sex.size),
             typing=typing,
-            # Components that the outcome does not follow cannot explain a gain, and would only add noise to it.
-            faint=ancestry.spare if p is not None and p < _FAINT_P else ancestry.spare[:, :0],
+            n_faint=faint.shape[1],
             faint_p=p,
         )
 

@@ -50,7 +50,7 @@ def build_model(fit: Fit) -> RiskModel:
     by_ancestry = np.c_[np.ones(len(sets.people)), sets.ancestry.components[sets.people]]
     score = replace(
         fit.whole_score(),
-        anchors=anchors_among(genotypes.variants, np.flatnonzero(sets.screen.passed[-1])),
+        anchors=_anchors(fit),
         distribution=Binned.of(fit.left_out.whole[sets.outcome.typical]),
         axes=sets.ancestry.axes,
         by_ancestry=tuple(np.linalg.lstsq(by_ancestry, fit.everyone.whole[sets.people])[0].tolist()),
@@ -72,6 +72,15 @@ def build_model(fit: Fit) -> RiskModel:
             "n_training": len(sets.people),
         },
     )
+
+
+def _anchors(fit: Fit) -> pl.DataFrame:
+    """With X variants comes much of X, since it takes many to see how a target codes its males."""
+    genotypes, passed = fit.sets.cohort.genotypes, fit.sets.screen.passed[-1]
+    groups = [passed]
+    if any("X" in score.variants["chrom"] for score in (fit.own, *(score for score, _ in fit.outside))):
+        groups = [passed & ~genotypes.on("X"), passed & genotypes.on("X")]
+    return pl.concat(anchors_among(genotypes.variants, np.flatnonzero(group)) for group in groups)
 
 
 def anchors_among(variants: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:

@@ -79,11 +79,9 @@ def find_confounding(
         variants=len(ancestry.rows),
         variants_in_long_range_ld=ancestry.in_regions,
         capped=ancestry.capped,
-        faint_components=design.faint.shape[1],
+        faint_components=design.n_faint,
         faint_p=design.faint_p,
-        unmeasured_r2=1.0
-        if design.faint.shape[1]
-        else _unmeasured_r2(components, ancestry.reliability, named, outcome),
+        unmeasured_r2=1.0 if design.n_faint else _unmeasured_r2(components, ancestry.reliability, named, outcome),
         by_ancestry=_imbalance(components, outcome),
         by_design=_imbalance(named[:, design.n_predictors :], outcome),
         design_determines_status=_determines(named[:, design.n_predictors :], outcome),
@@ -136,8 +134,9 @@ def _cautions(found: Confounding, follows: str) -> list[str]:
     if found.faint_components:
         cautions.append(
             f"{follows} principal components that are too faint to tell from noise (p "
-            f"{_p_text(found.faint_p or 0)}). That suggests ancestry or batch which these variants measure poorly, "
-            "and which can pass for genetic risk. Name the populations or batches in --adjust."
+            f"{_p_text(found.faint_p or 0)}). That suggests ancestry or batch which these variants measure poorly. "
+            "They are adjusted for, but what they miss can pass for genetic risk. "
+            "Name the populations or batches in --adjust."
         )
     return cautions
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from genorisk.cohort.male_coding import with_males_doubled
 from genorisk.errors import InputError, examples
 from genorisk.formats.genotypes import plink
 from genorisk.formats.genotypes.arrays import from_arrays
@@ -87,7 +88,7 @@ def open_genotypes(
     parallel.plan(genotypes.n_people, genotypes.n_variants, 2 if genotypes.has_dosages else 0.25)
     if options.min_info is not None and genotypes.poorly_imputed is None:
         ledger.caution("--min-info has no effect: these genotypes carry no imputation quality.")
-    return genotypes
+    return with_males_doubled(genotypes, ledger)
 
 
 def _decoded(

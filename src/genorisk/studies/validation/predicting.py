@@ -35,7 +35,7 @@ def predict_external(model: RiskModel, external: ExternalCohort, request: RiskRe
         external.failed,
         fill_from=None if model.score.centred else cohort.mask(people),
     )
-    matrix, score, table, modelled = design.judging(people), scored.score[people], cohort.rows_of(people), None
+    matrix, score, table, modelled = design.matrix[people], scored.score[people], cohort.rows_of(people), None
 
     def fitted(columns: np.ndarray, added: np.ndarray | None = None) -> np.ndarray:
         return _out_of_fold(columns, outcome, external.fold, added, scaled=model.calibration is None)

@@ -16,11 +16,11 @@ from genorisk.inputs.risk import check_risk_options, risk_request
 from genorisk.inputs.shortlists import read_catalog
 from genorisk.inputs.training import listed_test_people, load_training_cohort
 from genorisk.inputs.training_people import record_people
-from genorisk.jobs.external_comparison import check_external, external_figures
+from genorisk.jobs.external_comparison import check_external, judge_externally
 from genorisk.jobs.job import folder_job
 from genorisk.jobs.result import Result
 from genorisk.options.comparison import CompareOptions, with_preset
-from genorisk.report.wording import training_verdict
+from genorisk.report.verdicts import comparison_verdict
 from genorisk.studies.comparison import Comparison, check_comparison, compare_and_test
 from genorisk.studies.entries import plan
 from genorisk.studies.holdout import cleaned_people
@@ -41,34 +41,16 @@ class CompareResult(Result):
     def __init__(self, comparison: Comparison, variants: pl.DataFrame, genotypes: list[Path], out: Path | None) -> None:
         self.comparison, self.variants, self.out, self._genotypes = comparison, variants, out, genotypes
         self.paired, self.leakage, self.model = comparison.paired, comparison.leakage, comparison.study.model
-        self.table, external = comparison.table, None
-        if comparison.options.external:
-            columns, external = external_figures(comparison)
-            self.table = self.table.hstack(columns)
-        self.metrics = comparison.study.as_json() | {
-            "recommended": comparison.entries[comparison.best].name,
-            "models": self.table.to_dicts(),
-            "leakage": None if self.leakage is None else self.leakage.to_dicts(),
-            "external": external,
-        }
+        self.table, self.account, self.metrics = comparison.table, comparison.study.account, comparison.as_json()
 
     def verdict(self) -> list[str]:
-        first = f"Of {len(self.table):,} models, cross-validation recommends: {self.metrics['recommended']}."
-        lines = [first, *training_verdict(self.metrics, bool(self.model.covariates))]
-        best = self.table.row(self.comparison.best, named=True)
-        if best.get("external_auc") is not None:
-            lines.append(
-                f"In {self.metrics['external']['n']:,} people of the external cohort its AUC is "
-                f"{best['external_auc']:.3f} (95% CI {best['external_auc_low']:.3f} to "
-                f"{best['external_auc_high']:.3f})."
-            )
-        return lines
+        return comparison_verdict(self.comparison)
 
     def document(self) -> "Document":
         from genorisk.report.comparison import comparison_report
 
         names = [path.name for path in self._genotypes]
-        return comparison_report(self.comparison, self.table, self.variants, self.verdict(), names)
+        return comparison_report(self.comparison, self.variants, self.verdict(), names)
 
 
 def compare(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> CompareResult:
@@ -88,6 +70,8 @@ def compare(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> C
         evidence = load_evidence(cohort, paths, chosen)
         cleaned = cleaned_people(cohort, chosen, listed)
         comparison = compare_and_test(cleaned, listed, chosen, risk_request(chosen, chosen.strata), evidence)
+        if chosen.external:
+            comparison = comparison.with_external(judge_externally(comparison))
         variants = _annotated(comparison.study.model.variants, catalog, genes)
         result = CompareResult(comparison, variants, paths, out)
         if folder and out:

@@ -12,7 +12,7 @@ from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.jobs.job import folder_job
 from genorisk.jobs.result import Result
 from genorisk.options.cohort import QcOptions
-from genorisk.report.wording import quality_verdict
+from genorisk.report.verdicts import quality_verdict
 from genorisk.studies.quality import QualityStudy, check_quality
 
 if TYPE_CHECKING:
@@ -23,11 +23,12 @@ class QcResult(Result):
     """`people`, `variants` and `kinship` are what the tables of those names hold."""
 
     def __init__(self, study: QualityStudy, genotypes: list[Path], out: Path | None) -> None:
-        self.study, self.out, self._genotypes, self.metrics = study, out, genotypes, study.metrics
+        self.study, self.out, self._genotypes = study, out, genotypes
+        self.account, self.metrics = study.account, study.as_json()
         self.people, self.variants, self.kinship = study.people, study.variants, study.pairs
 
     def verdict(self) -> list[str]:
-        return quality_verdict(self.metrics)
+        return quality_verdict(self.study)
 
     def document(self) -> "Document":
         from genorisk.report.quality import quality_report

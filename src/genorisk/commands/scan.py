@@ -10,7 +10,7 @@ from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.jobs.job import folder_job
 from genorisk.jobs.result import Result
 from genorisk.options.scanning import ScanOptions
-from genorisk.report.wording import scan_verdict
+from genorisk.report.verdicts import scan_verdict
 from genorisk.studies.scanning import ScanStudy, scan_cohort
 
 if TYPE_CHECKING:
@@ -21,11 +21,12 @@ class ScanResult(Result):
     """`table` is what `scan.tsv` holds."""
 
     def __init__(self, study: ScanStudy, genotypes: list[Path], out: Path | None) -> None:
-        self.study, self.out, self._genotypes, self.metrics = study, out, genotypes, study.metrics
+        self.study, self.out, self._genotypes = study, out, genotypes
+        self.account, self.metrics = study.account, study.as_json()
         self.table = to_gwas_ssf(study.association.table, study.association.ratio)
 
     def verdict(self) -> list[str]:
-        return scan_verdict(self.metrics, self.study.cleaned.cohort.outcome.take(self.study.people).describe())
+        return scan_verdict(self.study)
 
     def document(self) -> "Document":
         from genorisk.report.scanning import scan_report

@@ -14,7 +14,7 @@ from genorisk.inputs.training_people import record_people
 from genorisk.jobs.job import folder_job
 from genorisk.jobs.result import Result
 from genorisk.options.training import TrainOptions
-from genorisk.report.wording import training_verdict
+from genorisk.report.verdicts import training_verdict
 from genorisk.studies.holdout import cleaned_people
 from genorisk.studies.training import TrainingStudy, check_options, conclude, run_trial
 
@@ -26,11 +26,11 @@ class TrainResult(Result):
     """`model`, `metrics` and `predictions` are what the files of those names hold."""
 
     def __init__(self, study: TrainingStudy, genotypes: list[Path], out: Path | None) -> None:
-        self.study, self.out, self._genotypes = study, out, genotypes
+        self.study, self.account, self.out, self._genotypes = study, study.account, out, genotypes
         self.model, self.metrics, self.predictions = study.model, study.as_json(), study.people_table()
 
     def verdict(self) -> list[str]:
-        return training_verdict(self.metrics, bool(self.model.covariates))
+        return training_verdict(self.study)
 
     def document(self) -> "Document":
         from genorisk.report.training import training_report

@@ -33,10 +33,11 @@ class ValidateResult(Result):
     def __init__(self, study: Validation, record: TrainingRecord | None, inputs: list[str], out: Path | None) -> None:
         self.study, self.out, self._record, self._inputs = study, out, record, inputs
         self.metrics, self.predictions, self.variants = study.as_json(), study.people_table(), study.variants
+        self.account = study.external.account
         self.model = study.recalibration.model if study.recalibration else None
 
     def verdict(self) -> list[str]:
-        return validation_verdict(self.metrics, bool(self.study.external.design.covariates))
+        return validation_verdict(self.study)
 
     def document(self) -> "Document":
         from genorisk.report.validation import validation_report

@@ -1,6 +1,6 @@
 """From training people to a calibrated fit. No file is touched, so outer folds and refits just call it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from genorisk.cohort import Cohort
 from genorisk.fitting.calibration import GeneticPart, NestedModels, calibration_slopes
 from genorisk.fitting.candidates import Tuning
 from genorisk.fitting.recipe import Recipe
+from genorisk.fitting.stacking import Choice
 from genorisk.fitting.training_sets import Sourcing, TrainingSets, prepare_sets
 from genorisk.genotypes.sums import Placement, score_people
 from genorisk.genotypes.window import expected_copies, filled_in_score, read_windows, window_rows
@@ -54,9 +55,16 @@ class Fit:
         return float(self.sets.outcome.log_likelihoods(best.offset + self.slope * best.score).sum())
 
     @property
+    def choice(self) -> Choice | None:
+        """What the automatic method weighed, if it ran."""
+        return self.tuning.best.final.details.get("choice")
+
+    @property
     def details(self) -> dict[str, Any]:
         """What `metrics.json` says of the fit."""
         details = {"settings": self.tuning.best.settings, **self.tuning.best.final.details}
+        if self.choice:
+            details["choice"] = asdict(self.choice)
         if bayes := details.get("bayes"):
             heritability = self.sets.outcome.heritability(bayes["observed_r2"], self.request)
             if heritability is not None:

@@ -1,6 +1,7 @@
 """Blending several methods' best candidates into one linear model, by their out-of-fold scores."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,24 @@ from genorisk.outcomes import fit_regression
 
 _WORTH_A_PLACE = 1.0  # Log-likelihood that a member of a stack must add: Akaike's price of a parameter.
 _WORTH_A_MODEL = 2.0  # And that the whole must add to the model without variants, being the best of several tries.
+
+
+@dataclass(frozen=True)
+class Member:
+    """`cv_gain` is what it alone adds to the calibrated out-of-fold log-likelihood."""
+
+    cv_gain: float
+    n_variants: int
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`shares` holds the candidates that were used, and `cv_gain` what they add together."""
+
+    shares: dict[str, float]
+    cv_gain: float
+    candidates: dict[str, Member]
 
 
 def stack(sets: TrainingSets, members: dict[str, Candidate], blend: bool) -> Candidate:
@@ -40,14 +59,8 @@ def stack(sets: TrainingSets, members: dict[str, Candidate], blend: bool) -> Can
     # Shares are relative: calibration sets the scale, as for any other model.
     shares = {name: share / sum(shares.values()) for name, share in shares.items()}
     details = {key: value for member in members.values() for key, value in member.final.details.items()}
-    details["choice"] = {
-        "shares": shares,
-        "cv_gain": gain,
-        "candidates": {
-            name: {"cv_gain": alone[name][0], "n_variants": len(member.final.rows), "settings": member.settings}
-            for name, member in members.items()
-        },
-    }
+    candidates = {name: Member(alone[name][0], len(item.final.rows), item.settings) for name, item in members.items()}
+    details["choice"] = Choice(shares, gain, candidates)
     if len(shares) < 2:
         best = members[next(iter(shares))] if shares else null
         return replace(best, final=replace(best.final, details=details))

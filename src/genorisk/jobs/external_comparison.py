@@ -1,10 +1,8 @@
 """Every model of a comparison, judged in a second cohort."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import polars as pl
 
 from genorisk.errors import InputError
 from genorisk.fitting.predicting import build_model
@@ -13,11 +11,9 @@ from genorisk.inputs.external import load_external
 from genorisk.inputs.risk import risk_request
 from genorisk.options.comparison import CompareOptions
 from genorisk.options.external import ValidateOptions
-from genorisk.outcomes.figures import Estimate
-from genorisk.outcomes.predictions import MODEL
+from genorisk.outcomes.predictions import MODEL, Predictions
 from genorisk.runtime import parallel
-from genorisk.studies.comparison import Comparison, interval_columns
-from genorisk.studies.provenance import cohort_account
+from genorisk.studies.comparison import Comparison, ExternalTest
 from genorisk.studies.validation.overlap import Trainees
 from genorisk.studies.validation.predicting import predict_external
 
@@ -35,8 +31,7 @@ def check_external(options: CompareOptions) -> None:
             raise InputError(f"Cannot find {path}.")
 
 
-def external_figures(comparison: Comparison) -> tuple[pl.DataFrame, dict[str, Any]]:
-    """Columns to add to the comparison's table, and the account of the external cohort."""
+def judge_externally(comparison: Comparison) -> ExternalTest:
     options, cohort = comparison.options, comparison.study.cohort
     given = {name: getattr(options, name) for name in _SHARED}
     if options.external_pheno:
@@ -46,23 +41,17 @@ def external_figures(comparison: Comparison) -> tuple[pl.DataFrame, dict[str, An
     models = [replace(model, score=replace(model.score, axes=None)) for model in models]
     trainees = [Trainees(cohort.genotypes, np.flatnonzero(cohort.included))]
     external = load_external(options.external, models, trainees, ValidateOptions.of(given))
-    rows, refusals, measures = [], [], cohort.outcome.measures
+    tested: list[Predictions | None] = []
+    refusals = []
     for model in parallel.track(models, "Validating"):
         try:
-            accuracy = measures.accuracy(
-                predict_external(model, external, risk_request(external.options)).tested, MODEL
-            )
-            headline, loglik = accuracy.headline, accuracy.loglik
+            tested.append(predict_external(model, external, risk_request(external.options)).tested)
         except InputError as error:  # Too few of this model's variants; others may still have theirs.
-            headline = loglik = Estimate()
+            tested.append(None)
             refusals.append(str(error))
-        rows.append(interval_columns(f"external_{measures.name}", headline) | {"external_loglik": loglik.value})
     if refusals:
         cohort.ledger.caution(f"{len(refusals):,} models have no external result. For the first: {refusals[0]}")
     for caution in external.cohort.ledger.cautions:
         cohort.ledger.caution(f"In the external cohort: {caution}")
-    account = cohort_account(external.cohort, external.cleaned.kinship, external.dropped)
-    return (
-        pl.DataFrame(rows).fill_nan(None),
-        {"n": len(external.people), "overlap": external.overlap, **account},
-    )
+    accuracies = [cohort.outcome.measures.accuracy(part, MODEL) if part else None for part in tested]
+    return ExternalTest(len(external.people), tested, accuracies, external.overlap, external.account)

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from genorisk.jobs.job import write_json
-from genorisk.report.wording import account_lines
+from genorisk.report.cohort_wording import account_lines
 from genorisk.runtime.forks import fork_safe
+from genorisk.studies.provenance import Account
 
 if TYPE_CHECKING:
     from genorisk.report.document import Document
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 class Result(ABC):
     """`metrics` is what `metrics.json` holds, and `out` the folder that was written, if any."""
 
+    account: Account
     metrics: dict[str, Any]
     out: Path | None
 
@@ -30,7 +32,7 @@ class Result(ABC):
     def summary(self) -> str:
         """What the command prints."""
         where = [f"Results are in {self.out}"] if self.out else []
-        return "\n".join([*account_lines(self.metrics), "", *self.verdict(), *self._cautions(), *where])
+        return "\n".join([*account_lines(self.account), "", *self.verdict(), *self._cautions(), *where])
 
     @fork_safe
     def html(self) -> str:

@@ -1,43 +1,48 @@
 """The parts of a report that describe the cohort, whatever was then done with it."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from genorisk.cohort import Cohort
 from genorisk.cohort.ancestry import Ancestry
-from genorisk.cohort.cleaning import Cleaned
-from genorisk.cohort.x_chromosome import MALE_HETEROZYGOSITY
-from genorisk.options.cohort import CohortOptions
-from genorisk.outcomes import Outcome, Predictions
-from genorisk.report.document import BLUE, GREY, Figure, Part, Table, Text
-from genorisk.report.wording import Figures, p_value, plural
-from genorisk.studies.description import ancestry_map
-from genorisk.studies.provenance import versions
+from genorisk.options.base import Options
+from genorisk.outcomes import Outcome
+from genorisk.report.document import BLUE, GREY, Details, Figure, Part, Table, Text, paragraph
+from genorisk.report.plots import COLOURS, series
+from genorisk.report.vocabulary import VOCABULARY
+from genorisk.report.wording import opening, p_clause, plural
+from genorisk.studies.confounding import Confounding
+from genorisk.studies.description import FEWEST_IN_BIN, ancestry_map, ancestry_map_by, characteristics
+from genorisk.studies.provenance import Account, versions
 
 
-def flow(metrics: Figures, groups: dict[str, Outcome], judged_in: str = "") -> list[Part]:
+def flow(account: Account, groups: Mapping[str, Outcome], judged_in: str = "") -> list[Part]:
     """How people and variants went through QC. `groups` gives the outcome of each final group's people."""
-    people, variants = metrics["people"], metrics["variants"]
-    rows = [["In the genotype files", f"{people['read']:,}", "", ""]]
-    for loss in people["left_out"]:
-        rows.append([f"Left out: {loss['reason']}", *(f"{loss[key]:,}" for key in ("people", "cases", "controls"))])
-    for name, outcome in groups.items():
-        rows.append([name, *(f"{count:,}" for count in (len(outcome), outcome.cases.sum(), outcome.controls.sum()))])
-    steps = [
-        ["In the genotype files", f"{variants['read']:,}"],
-        *([f"Dropped: {reason}", f"{count:,}"] for reason, count in variants["dropped"].items()),
-        ["Passed", f"{variants['passed']:,}"],
+    words = VOCABULARY[account.outcome]
+    counts = [(f"Left out: {loss.reason}", loss.people, loss.cases, loss.controls) for loss in account.ledger.losses]
+    counts += [(name, len(part), part.cases.sum(), part.controls.sum()) for name, part in groups.items()]
+    # The second group is the rest, so only the first needs a column.
+    header = ["Step", "People"]
+    if any(part.cases.any() for part in groups.values()):
+        header.append(opening(words.groups[0]))
+    people = [["In the genotype files", f"{account.people_read:,}", ""]]
+    people += [[step, f"{size:,}", f"{cases:,}" if cases + others else ""] for step, size, cases, others in counts]
+    variants = [
+        ["In the genotype files", f"{account.variants_read:,}"],
+        *([f"Dropped: {words.reason(reason)}", f"{count:,}"] for reason, count in account.dropped.items() if count),
+        ["Passed", f"{account.variants_passed:,}"],
     ]
+    caption = f"The flow of variants{judged_in}. Each is counted at the first step it fails."
     return [
-        Table("The flow of people.", ["Step", "People", "Cases", "Controls"], rows),
-        Table(
-            f"The flow of variants{judged_in}. Each is counted at the first step it fails.", ["Step", "Variants"], steps
-        ),
-        *([Text(" ".join(metrics["notes"]))] if metrics["notes"] else []),
+        Table("The flow of people.", header, [row[: len(header)] for row in people]),
+        Table(caption, ["Step", "Variants"], variants),
+        Details("How the files were read", [Text(note) for note in account.ledger.notes]),
     ]
 
 
@@ -45,130 +50,107 @@ def characteristics_table(table: pl.DataFrame) -> Table:
     return Table("Characteristics of the cohort.", table.columns, table.rows(), "characteristics", table)
 
 
-def ancestry_parts(ancestry: Ancestry, people: np.ndarray, outcome: Outcome, summary: Figures) -> list[Part]:
+def described(cohort: Cohort, groups: Mapping[str, np.ndarray], columns: Sequence[str]) -> list[Part]:
+    """The table of characteristics, if it has more to say than the flow of people."""
+    table = characteristics(cohort, groups, columns)
+    return [characteristics_table(table)] if len(table) > 1 else []
+
+
+def ancestry_parts(
+    cohort: Cohort, people: np.ndarray, ancestry: Ancestry, found: Confounding, columns: Sequence[str | None] = ()
+) -> list[Part]:
+    """The map is coloured by the first of `columns` that holds categories, or else by the share of cases."""
     if ancestry.axes is None:
         return [Text("Ancestry was not examined, so confounding by it is unchecked.")]
-    kept, balance = summary["components"], summary["by_ancestry"]
-    text = f"Ancestry: {plural(kept, 'principal component')} of {summary['variants']:,} independent variants."
-    if not kept:
-        text = f"No principal component of {summary['variants']:,} independent common variants stands above noise."
-    if regional := summary["variants_in_long_range_ld"]:
-        text += f" Regions that would have driven an axis were left out ({regional:,} variants)."
-    if balance:
-        differ = "differ" if balance["imbalanced"] else "do not clearly differ"
-        text += f" Cases and controls {differ} in ancestry (p {p_value(balance['p'])})."
-    if summary["faint_p"] is not None:
-        differ = "differ" if summary["faint_components"] else "do not clearly differ"
-        text += (
-            f" Along the {'next' if kept else 'first'} {ancestry.spare.shape[1]} components, cases and controls "
-            f"{differ} (p {p_value(summary['faint_p'])})."
-        )
-    values = ancestry.eigenvalues[: max(10, kept + 3)]
-    scree = pl.DataFrame(
-        {"component": np.arange(1, len(values) + 1), "eigenvalue": values, "used": np.arange(len(values)) < kept}
-    )
+    values = ancestry.eigenvalues[: max(10, found.components + 3)]
+    ranks = np.arange(1, len(values) + 1)
+    scree = pl.DataFrame({"component": ranks, "eigenvalue": values, "used": ranks <= found.components})
     caption = (
         "Eigenvalues, relative to the largest that noise alone would give (dashed). Filled components were used; "
         "a smooth run just above the line is leftover LD."
     )
-    parts: list[Part] = [Text(text), Figure("eigenvalues", caption, scree, _draw_scree)]
-    cells = ancestry_map(ancestry.components[people], outcome.cases) if kept else pl.DataFrame()
-    if len(cells):
-        caption = (
-            "People by ancestry, in bins; bins of fewer than three are withheld."
-            + " Area shows their number." * (kept > 1)
-        )
-        parts.append(Figure("ancestry", caption, cells, _draw_ancestry))
-    return parts
+    text, eigenvalues = _ancestry_text(ancestry, found), Figure("eigenvalues", caption, scree, _draw_scree)
+    if not found.components:
+        return [text, Details("Eigenvalues", [eigenvalues])]
+    column = next((name for name in columns if name and cohort.table[name].dtype == pl.String), None)
+    return [text, eigenvalues, *_map(cohort, people, ancestry.components[people], column)]
+
+
+def _ancestry_text(ancestry: Ancestry, found: Confounding) -> Text:
+    variants = f"{found.variants:,} independent common variants"
+    sentences = [f"No principal component of {variants} stands above noise."]
+    if found.components:
+        sentences = [f"Ancestry is described by {plural(found.components, 'principal component')} of {variants}."]
+    if regional := found.variants_in_long_range_ld:
+        sentences.append(f"Regions that would have driven an axis were left out ({regional:,} variants).")
+    if found.by_ancestry:
+        varies = "varies" if found.by_ancestry.imbalanced else "does not clearly vary"
+        sentences.append(f"The outcome {varies} with ancestry ({p_clause(found.by_ancestry.p)}).")
+    if found.faint_p is not None:
+        varies = "varies" if found.faint_components else "does not clearly vary"
+        which = f"{'next' if found.components else 'first'} {ancestry.spare.shape[1]} components"
+        sentences.append(f"Along the {which} the outcome {varies} ({p_clause(found.faint_p)}).")
+    return paragraph(sentences)
+
+
+def _map(cohort: Cohort, people: np.ndarray, components: np.ndarray, column: str | None) -> list[Part]:
+    outcome = cohort.outcome.take(people)
+    note = f"Bins of fewer than {FEWEST_IN_BIN} people are withheld."
+    if components.shape[1] > 1:
+        note += " Area shows their number."
+    if column and len(cells := ancestry_map_by(cohort, people, components, column, most=len(COLOURS))):
+        return [Figure("ancestry", f"People by ancestry and {column}. {note}", cells, _draw_levels)]
+    cells = ancestry_map(components, outcome.cases)
+    groups = VOCABULARY[outcome.kind].groups if outcome.cases.any() else ()
+    draw = partial(_draw_shares, groups=groups)
+    return [Figure("ancestry", f"People by ancestry. {note}", cells, draw)] if len(cells) else []
 
 
 def _draw_scree(axes: Axes, data: pl.DataFrame) -> None:
     axes.axhline(1, color=GREY, linestyle="--", linewidth=1)
-    axes.scatter(
-        data["component"],
-        data["eigenvalue"],
-        edgecolors=BLUE,
-        facecolors=np.where(data["used"].to_numpy(), BLUE, "white"),
-        zorder=3,
-    )
+    filling = np.where(data["used"].to_numpy(), BLUE, "white")
+    axes.scatter(data["component"], data["eigenvalue"], edgecolors=BLUE, facecolors=filling, zorder=3)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(
         xlabel="Principal component", ylabel="Eigenvalue / noise limit", ylim=(0, 1.08 * max(1, data["eigenvalue"][0]))
     )
 
 
-def _draw_ancestry(axes: Axes, data: pl.DataFrame) -> None:
+def _areas(people: pl.Series, data: pl.DataFrame) -> np.ndarray:
+    return 6 + 120 * people.to_numpy() / data["people"].to_numpy().max()
+
+
+def _bar_width(data: pl.DataFrame) -> float:
+    return 0.9 * np.diff(np.unique(data["PC1"].to_numpy())).min(initial=0.5)
+
+
+def _draw_shares(axes: Axes, data: pl.DataFrame, groups: Sequence[str]) -> None:
     people, cases = data["people"].to_numpy(), data["cases"].to_numpy()
     if "PC2" not in data.columns:
-        width = 0.9 * np.diff(data["PC1"].to_numpy()).min(initial=0.5)
-        axes.bar(data["PC1"], people - cases, width, color="#9aa5b1", label="Controls" if cases.any() else "People")
-        if cases.any():
-            axes.bar(data["PC1"], cases, width, bottom=people - cases, color=BLUE, label="Cases")
+        others = axes.bar(data["PC1"], people - cases, _bar_width(data), color="#9aa5b1")
+        if groups:
+            axes.legend([axes.bar(data["PC1"], cases, _bar_width(data), people - cases, color=BLUE), others], groups)
         axes.set(xlabel="PC1", ylabel="People")
-        axes.legend()
         return
-    colours = {"c": cases / people, "cmap": "viridis", "vmin": 0, "vmax": 1} if cases.any() else {"color": BLUE}
-    points = axes.scatter(
-        data["PC1"], data["PC2"], 6 + 120 * people / people.max(), alpha=0.85, linewidths=0, **colours
-    )
-    if cases.any():
-        axes.figure.colorbar(points, label="Share of cases")
+    colours: dict = {"c": cases / people, "cmap": "viridis", "vmin": 0} if groups else {"color": BLUE}
+    points = axes.scatter(data["PC1"], data["PC2"], _areas(data["people"], data), alpha=0.85, linewidths=0, **colours)
+    if groups:
+        axes.figure.colorbar(points, label=f"Share of {groups[0]}")
     axes.set(xlabel="PC1", ylabel="PC2")
 
 
-def quality_methods(cleaned: Cleaned, options: CohortOptions, ancestry: Figures) -> str:
-    """The sentences of a methods paragraph about QC, relatives and ancestry."""
-    text = (
-        f"People with more than {100 * cleaned.quality.mind:g}% of calls missing were removed, counting only variants "
-        f"with a call rate of at least {100 - 100 * options.geno:g}%. "
-    )
-    kinship = cleaned.kinship
-    if kinship is None or kinship.degree is None:
-        text += "Duplicates and relatives were not identified from the genotypes. "
-    else:
-        found = ("Duplicates", "Duplicates and first-degree relatives", "Duplicates and relatives to the second degree")
-        text += (
-            f"{found[kinship.degree]} were identified by KING-robust kinship on {kinship.n_variants:,} variants, and "
-            "duplicates were reduced to one sample, or to none where their status disagreed. "
-        )
-    if ancestry["checked"]:
-        rule = (
-            "the number whose eigenvalues stood out from the noise"
-            if options.pcs == "auto"
-            else "a number fixed in advance"
-        )
-        text += (
-            f"Ancestry was described by {plural(ancestry['components'], 'principal component')} ({rule}) of "
-            f"{ancestry['variants']:,} LD-thinned common autosomal variants. "
-        )
-        if faint := ancestry["faint_components"]:
-            text += f"Status differed along {faint} further components, so the gain was judged given those too. "
-    else:
-        text += "No adjustment was made for ancestry. "
-    return text
+def _draw_levels(axes: Axes, data: pl.DataFrame) -> None:
+    for label, cells, style in series(data, "group"):
+        look = {"color": style["color"], "alpha": 0.55, "linewidth": 0, "label": label[:24]}
+        if "PC2" in data.columns:
+            axes.scatter(cells["PC1"], cells["PC2"], _areas(cells["people"], data), **look)
+        else:
+            axes.bar(cells["PC1"], cells["people"], _bar_width(data), **look)
+    axes.set(xlabel="PC1", ylabel="PC2" if "PC2" in data.columns else "People")
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, markerscale=0.7, columnspacing=0.8)
 
 
-def variant_methods(options: CohortOptions, ancestry: Figures) -> str:
-    allowing = ", both pooled and allowing for ancestry" if ancestry["components"] else ""
-    return (
-        f"more than {100 * options.geno:g}% of calls missing, a minor allele frequency below {options.maf:g}, "
-        f"missingness that differed by status (Fisher's exact p < {options.test_missing:g}), or departure from "
-        f"Hardy-Weinberg equilibrium in controls (p < {options.hwe:g}{allowing}); and X variants outside "
-        f"the pseudoautosomal regions, for heterozygous calls in clearly more than {MALE_HETEROZYGOSITY:.0%} of males"
-    )
-
-
-def related_methods(predictions: Predictions) -> str:
-    return "All standard errors were clustered by family. " * predictions.families.any_related
-
-
-def adjusted_for(options: CohortOptions, ancestry: Figures) -> str:
-    return ", ".join(
-        [*options.covariates, *options.adjust, *["the principal components"] * bool(ancestry["components"])]
-    )
-
-
-def reproduction(command: str, genotypes: Sequence[str], options: CohortOptions) -> list[Part]:
+def reproduction(command: str, genotypes: Sequence[str], options: Options) -> list[Part]:
     software = ", ".join(f"{name} {version}" for name, version in versions().items())
     return [
         Text(f"Run this where the input files are; their folders are not recorded. Software: {software}."),

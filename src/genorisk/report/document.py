@@ -2,9 +2,10 @@
 
 import base64
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import jinja2
@@ -95,7 +96,31 @@ class Figure:
         return "data:image/svg+xml;base64," + base64.b64encode(self.svg.encode()).decode()
 
 
-Part = Text | Table | Figure
+@dataclass(frozen=True)
+class Details:
+    """Parts that stay folded under `summary` until the reader asks for them, or prints the page."""
+
+    summary: str
+    parts: Sequence["Part"]
+
+    @property
+    def has_content(self) -> bool:
+        return any(not isinstance(part, Table) or part.rows for part in self.parts)
+
+
+Part = Text | Table | Figure | Details
+
+
+def _unfolded(parts: Iterable[Part]) -> Iterator[Text | Table | Figure]:
+    for part in parts:
+        if isinstance(part, Details):
+            yield from _unfolded(part.parts)
+        else:
+            yield part
+
+
+def paragraph(sentences: Iterable[str]) -> Text:
+    return Text(" ".join(sentences))
 
 
 @dataclass(frozen=True)
@@ -107,11 +132,11 @@ class Document:
 
     @property
     def figures(self) -> list[Figure]:
-        return [part for parts in self.sections.values() for part in parts if isinstance(part, Figure)]
+        return [part for parts in self.sections.values() for part in _unfolded(parts) if isinstance(part, Figure)]
 
     @property
     def data(self) -> dict[str, pl.DataFrame]:
-        parts = [part for parts in self.sections.values() for part in parts if not isinstance(part, Text)]
+        parts = [part for parts in self.sections.values() for part in _unfolded(parts) if not isinstance(part, Text)]
         return {part.name: part.data for part in parts if part.data is not None}
 
     def html(self) -> str:
@@ -119,4 +144,6 @@ class Document:
             loader=jinja2.PackageLoader("genorisk.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
         )
         sections = {title: parts for title, parts in self.sections.items() if parts}
-        return environment.get_template("page.html").render(document=self, sections=sections, version=__version__)
+        numbering = {"next": next, "figures": count(1), "tables": count(1)}
+        page = environment.get_template("page.html")
+        return page.render(document=self, sections=sections, version=__version__, **numbering)

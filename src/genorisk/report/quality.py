@@ -10,26 +10,19 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from genorisk.cohort.kinship import THRESHOLDS
 from genorisk.cohort.sample_qc import FEMALE_F, HETEROZYGOSITY_SDS, MALE_F
-from genorisk.report import cohort_parts
-from genorisk.report.document import BLUE, VERMILION, Document, Figure, Part, Text
+from genorisk.report import cohort_parts, cohort_wording
+from genorisk.report.document import BLUE, VERMILION, Document, Figure, Part, paragraph
 from genorisk.studies.description import histogram
-from genorisk.studies.quality import QualityStudy
+from genorisk.studies.quality import OUTLIER_SDS, QualityStudy
 
 
 def quality_report(study: QualityStudy, verdict: list[str], genotypes: Sequence[str]) -> Document:
-    cohort, options, metrics = study.cleaned.cohort, study.options, study.metrics
+    cohort, options = study.cleaned.cohort, study.options
     people, variants, kept = study.people, study.variants, np.flatnonzero(study.kept)
-    methods = (
-        cohort_parts.quality_methods(study.cleaned, options, metrics["ancestry"])
-        + f"People were also removed if the inbreeding coefficient F on X was below {FEMALE_F} in a stated male or "
-        f"above {MALE_F} in a stated female, or if autosomal F lay over {HETEROZYGOSITY_SDS} robust SD from that "
-        "expected for their ancestry. Variants were dropped for "
-        f"{cohort_parts.variant_methods(options, metrics['ancestry'])}."
-    )
     minor = 0.5 - (variants["frequency"] - 0.5).abs()
     hwe = -variants["hwe_p"].clip(1e-20).log10()
     sections: dict[str, list[Part]] = {
-        "People and variants": cohort_parts.flow(metrics, {"Passed": cohort.outcome.take(kept)}),
+        "People and variants": cohort_parts.flow(study.account, {"Passed": cohort.outcome.take(kept)}),
         "People": [
             *_histogram(
                 "person_missing_rate",
@@ -55,17 +48,42 @@ def quality_report(study: QualityStudy, verdict: list[str], genotypes: Sequence[
                 [-np.log10(max(options.hwe, 1e-20))],
             ),
         ],
-        "Ancestry": cohort_parts.ancestry_parts(study.ancestry, kept, cohort.outcome.take(kept), metrics["ancestry"]),
-        "Methods": [Text(methods)],
+        "Ancestry": cohort_parts.ancestry_parts(cohort, kept, study.ancestry, study.confounding, options.adjust),
+        "Methods": [paragraph(_methods(study))],
         "To reproduce": cohort_parts.reproduction("qc", genotypes, options),
     }
-    return Document("Quality control", verdict, metrics["cautions"], sections)
+    return Document("Quality control", verdict, cohort.ledger.cautions, sections)
+
+
+def _methods(study: QualityStudy) -> list[str]:
+    options, found = study.options, study.confounding
+    sentences = [
+        *cohort_wording.people_methods(study.cleaned, options),
+        *cohort_wording.ancestry_methods(options, found),
+    ]
+    if study.sex_checked:
+        sentences.append(
+            f"People were removed if the inbreeding coefficient F on X was below {FEMALE_F} in a stated male or above "
+            f"{MALE_F} in a stated female."
+        )
+    if study.heterozygosity_checked:
+        expected = "that expected for their ancestry" if found.components else "the median"
+        sentences.append(f"People were removed if autosomal F lay over {HETEROZYGOSITY_SDS} robust SD from {expected}.")
+    if study.has_majority and found.components:
+        sentences.append(f"People over {OUTLIER_SDS} robust SD from the median of a component were flagged, and kept.")
+    return [
+        *sentences,
+        cohort_wording.left_out_sentence(study.account),
+        *cohort_wording.variant_methods("Variants were dropped", study.cleaned.cohort, options, found),
+    ]
 
 
 def _histogram(name: str, values: pl.Series, label: str, unit: str, limits: Sequence[float]) -> list[Part]:
     if values.drop_nulls().n_unique() < 2:
         return []
-    caption = f"{label}: {unit.lower()} on a logarithmic scale." + " Dashed lines are thresholds." * bool(limits)
+    caption = f"{label}: {unit.lower()} on a logarithmic scale."
+    if limits:
+        caption += " Dashed lines are thresholds."
     return [
         Figure(
             name,

@@ -7,60 +7,54 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from genorisk.report import cohort_parts
-from genorisk.report.document import BLUE, GREY, SKY, VERMILION, Document, Figure, Part, Table, Text
-from genorisk.report.wording import p_value, plural
-from genorisk.studies.description import characteristics
+from genorisk.report import cohort_parts, cohort_wording
+from genorisk.report.document import BLUE, GREY, SKY, VERMILION, Document, Figure, Part, Table, paragraph
+from genorisk.report.wording import listed, p_value, plural
+from genorisk.selection.association import Association
 from genorisk.studies.scanning import GENOME_WIDE, ScanStudy, leading_loci, quantile_plot
 
 
 def scan_report(study: ScanStudy, verdict: list[str], genotypes: Sequence[str]) -> Document:
-    cohort, options, metrics = study.cleaned.cohort, study.options, study.metrics
-    outcome = cohort.outcome.take(study.people)
-    described = [*options.covariates, *options.adjust]
+    cohort, options = study.cleaned.cohort, study.options
     sections: dict[str, list[Part]] = {
-        "Association": _association(study.association.table.drop_nulls("log_p"), study.association.ratio),
+        "Association": association_parts(study.association),
         "People and variants": [
-            *cohort_parts.flow(metrics, {"Analysed": outcome}),
-            *(
-                [cohort_parts.characteristics_table(characteristics(cohort, {"": study.people}, described))]
-                if described
-                else []
-            ),
+            *cohort_parts.described(cohort, {"": study.people}, [*options.covariates, *options.adjust]),
+            *cohort_parts.flow(study.account, {"Analysed": study.outcome}),
         ],
-        "Ancestry": cohort_parts.ancestry_parts(study.ancestry, study.people, outcome, metrics["ancestry"]),
-        "Methods": [Text(_methods(study))],
+        "Ancestry": cohort_parts.ancestry_parts(
+            cohort, study.people, study.ancestry, study.confounding, options.adjust
+        ),
+        "Methods": [paragraph(_methods(study))],
         "To reproduce": cohort_parts.reproduction("scan", genotypes, options),
     }
-    return Document(f"Association scan of {cohort.trait}", verdict, metrics["cautions"], sections)
+    return Document(f"Association scan of {cohort.trait}", verdict, cohort.ledger.cautions, sections)
 
 
-def _methods(study: ScanStudy) -> str:
-    options, metrics, outcome = study.options, study.metrics, study.cleaned.cohort.outcome
-    adjusted = cohort_parts.adjusted_for(options, metrics["ancestry"])
-    model = f"{outcome.regression}, adjusted for {adjusted}," if adjusted else outcome.regression
+def _methods(study: ScanStudy) -> list[str]:
+    cohort, options, found, table = study.cleaned.cohort, study.options, study.confounding, study.association.table
+    model = study.outcome.regression
+    if adjusted := cohort_wording.adjusted_for(options, found):
+        model += f", adjusted for {listed(adjusted)},"
     sentences = [
-        cohort_parts.quality_methods(study.cleaned, options, metrics["ancestry"]).rstrip(),
-        f"Variants were dropped for {cohort_parts.variant_methods(options, metrics['ancestry'])}.",
-        f"Each of the rest was tested by additive {model} among the people with a call, with a Wald test.",
+        *cohort_wording.people_methods(study.cleaned, options),
+        cohort_wording.left_out_sentence(study.account),
+        *cohort_wording.ancestry_methods(options, found),
+        *cohort_wording.variant_methods("Variants were dropped", cohort, options, found),
+        f"Each remaining variant was tested by additive {model} among the people with a call, with a Wald test.",
+        *cohort_wording.outcome_methods(options, cohort),
     ]
-    if options.rank_normalise:
-        sentences.append("The trait was first replaced by its normal scores.")
     if options.time:
         sentences.append("Tied times were handled by Efron's method.")
-    if options.entry:
-        sentences.append(f"People were at risk only from their {options.entry}.")
-    if metrics.get("competing_events"):
-        sentences.append("A competing event ended follow-up, so hazard ratios are cause-specific.")
-    if metrics["firth"]:
-        variants = plural(metrics["firth"], "variant")
+    if firth := int(table["firth"].sum()):
+        variants = plural(firth, "variant")
         sentences.append(f"Firth's penalty was used for {variants} whose ordinary fit did not converge.")
-    if metrics["saddlepoint"]:
+    if saddlepoint := int(table["saddlepoint"].sum()):
         sentences.append(
-            f"For {plural(metrics['saddlepoint'], 'variant')} in the tail, where the normal approximation was in "
+            f"For {plural(saddlepoint, 'variant')} in the tail, where the normal approximation was in "
             "doubt, the p-value is that of a score test with a saddlepoint approximation."
         )
-    return " ".join(sentences)
+    return sentences
 
 
 def _effect(locus: dict[str, Any], ratio: str | None) -> str:
@@ -68,7 +62,9 @@ def _effect(locus: dict[str, Any], ratio: str | None) -> str:
     return f"{locus[ratio or 'beta']:{style}} ({locus['low']:{style}} to {locus['high']:{style}})"
 
 
-def _association(table: pl.DataFrame, ratio: str | None) -> list[Part]:
+def association_parts(association: Association) -> list[Part]:
+    """The Manhattan and QQ plots, and the leading loci."""
+    table, ratio = association.table.drop_nulls("log_p"), association.ratio
     if not len(table):
         return []
     loci = leading_loci(table, ratio)

@@ -6,137 +6,148 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from genorisk.errors import people_text
-from genorisk.outcomes.binary.curves import calibration_curve
 from genorisk.outcomes.predictions import MODEL
 from genorisk.report import cohort_parts, evaluation_parts
-from genorisk.report.document import BLUE, GREY, ORANGE, Document, Figure, Part, Table, Text
+from genorisk.report.document import BLUE, GREY, ORANGE, Details, Document, Figure, Part, Table, Text, paragraph
+from genorisk.report.findings import Findings
+from genorisk.report.outcomes import parts_for
 from genorisk.report.validation_methods import validation_methods
-from genorisk.report.wording import Figures, with_interval
+from genorisk.report.validation_wording import validation_findings
+from genorisk.report.wording import interval, number, opening
 from genorisk.studies.description import characteristics
 from genorisk.studies.validation.judging import Validation
 
 _VARIANTS_SHOWN = 15
 _MOST_POINTS = 2000
-_SIDE_BY_SIDE = [
-    ("AUC", "test", "auc", ".3f"),
-    ("AUC of the baseline", "baseline", "auc", ".3f"),
-    ("Genetic gain in AUC", "gain", "auc", "+.3f"),
-    ("Odds ratio per SD of the score", "gain", "odds_ratio_per_sd", ".2f"),
-    ("Calibration slope", "test", "calibration_slope", ".2f"),
-]
-_CALIBRATION = {
-    "calibration_intercept": ("Intercept (ideal 0)", "+.2f"),
-    "calibration_slope": ("Slope (ideal 1)", ".2f"),
-    "brier": ("Brier score", ".4f"),
-}
+_OF_CALIBRATION = ("calibration_intercept", "calibration_ratio", "calibration_slope", "brier", "rmse")
 
 
 def validation_report(
     study: Validation, verdict: list[str], training: pl.DataFrame | None, inputs: Sequence[str]
 ) -> Document:
     """`training` is the training cohort's table of characteristics, if its record was at hand."""
-    external, metrics, options = study.external, study.as_json(), study.external.options
-    scale = "study probability" if options.prevalence is None else "absolute risk"
+    external, cohort, options = study.external, study.cohort, study.external.options
+    findings, subgroups = validation_findings(study), []
+    if options.by:
+        subgroups = evaluation_parts.subgroup_parts(cohort, options.by, study.subgroups, study.tested, findings)
     sections: dict[str, list[Part]] = {
-        "Accuracy": [
-            *_beside_internal(metrics),
-            *evaluation_parts.accuracy_tables(study.evaluation.as_json(), "this cohort", external.design.adjusts),
-            *evaluation_parts.curve_figures(study.evaluation, {}, scale),
-        ],
+        "Accuracy": _accuracy(study, findings),
         "Calibration": _calibration(study),
-        "Subgroups": evaluation_parts.subgroup_parts(options.by, study.subgroups) if options.by else [],
-        "Typed, imputed and lost": _variants(study.variants, metrics["score"]),
-        "The two cohorts": _contrast(study, training),
-        "People and variants": cohort_parts.flow(metrics, {"Validated on": external.outcome}),
+        "Subgroups": subgroups,
+        "The score's variants": _variants(study),
+        "The two cohorts" if study.model.calibration else "The cohort": _contrast(study, training),
+        "People and variants": cohort_parts.flow(external.account, {"Validated on": external.outcome}),
         "Ancestry within this cohort": cohort_parts.ancestry_parts(
-            external.ancestry, external.people, external.outcome, metrics["ancestry"]
+            cohort, external.people, external.ancestry, external.confounding, [options.by, *options.adjust]
         ),
-        "Methods": [Text(paragraph) for paragraph in validation_methods(study)],
+        "Methods": [paragraph(sentences) for sentences in validation_methods(study, findings)],
         "To reproduce": cohort_parts.reproduction("validate", inputs, options),
     }
-    return Document(f"External validation for {study.cohort.trait}", verdict, metrics["cautions"], sections)
+    return Document(f"External validation for {cohort.trait}", verdict, cohort.ledger.cautions, sections)
 
 
-def _beside_internal(metrics: Figures) -> list[Part]:
-    internal = metrics["internal"]
-    if not (internal and internal.get("test")):
+def _accuracy(study: Validation, findings: Findings) -> list[Part]:
+    if not findings.predicts:
         return []
-    sides = (internal, metrics)
-    rows = [["Cases / controls", *(f"{side['test']['cases']:,} / {side['test']['controls']:,}" for side in sides)]]
-    for label, part, name, form in _SIDE_BY_SIDE:
-        rows.append([label, *(with_interval(side.get(part), name, form) for side in sides)])
+    own = parts_for(study.cohort.outcome)
     return [
-        Table("The model's own test beside this one, with 95% intervals.", ["Measure", "Internal", "External"], rows)
+        *evaluation_parts.summary_tables(findings, f"this cohort ({study.tested.outcome.describe()})"),
+        *own.figures(findings, study.tested),
+        *_beside_internal(study, findings),
+        Details("Every measure", evaluation_parts.every_measure(findings)),
+        *own.further(findings, study.tested, study.request),
     ]
+
+
+def _beside_internal(study: Validation, findings: Findings) -> list[Part]:
+    evaluation, words, name = study.evaluation, findings.words, study.evaluation.test.name
+    pairs = [(words.headline, study.internal("test", name), evaluation.test.headline, ".3f")]
+    if findings.has_score:
+        effects = study.internal("gain", f"{evaluation.effect.name}_per_sd"), evaluation.effect.per_sd
+        pairs += [
+            (f"Genetic gain in {words.headline}", study.internal("gain", name), evaluation.gain.headline, "+.3f"),
+            (opening(words.effect), *effects, words.effect_form(effects)),
+        ]
+    slopes = study.internal("test", "calibration_slope"), evaluation.test.calibration_slope
+    rows = [
+        [label, interval(internal, form), interval(external, form)]
+        for label, internal, external, form in [*pairs, ("Calibration slope", *slopes, ".2f")]
+        if internal.defined
+    ]
+    caption = "The model's own test beside this one, with 95% intervals."
+    if study.refitted:
+        caption += " The internal figures are those of the version before it was refitted on everyone."
+    return [Table(caption, ["Measure", "Internal", "External"], rows)]
 
 
 def _calibration(study: Validation) -> list[Part]:
-    if study.shifted is None:
-        return [Text("A published score has no intercept, and so no probabilities whose calibration could be judged.")]
-    metrics = study.as_json()
-    views = {
-        "as it stands": (study.tested, metrics["test"]),
-        "at this case fraction": (study.shifted.tested, metrics["at_this_case_fraction"]),
-    }
+    if not study.model.calibration:
+        return [
+            Text("A score alone has no intercept or scale, and so no predictions whose calibration could be judged.")
+        ]
+    outcome, views = study.tested.outcome, {"as it stands": (study.tested, study.evaluation.test)}
+    parts: list[Part] = []
+    if study.shifted:
+        views["at this case fraction"] = study.shifted.tested, study.shifted.accuracy
+        parts.append(
+            Text(
+                f"Cases are {outcome.cases.mean():.1%} of this cohort and were {study.training_case_fraction:.1%} of "
+                "the training set. That alone shifts every log-odds by the same amount, which the figures at this "
+                "case fraction allow for."
+            )
+        )
     if study.recalibration:
-        views["recalibrated, out of fold"] = study.recalibration.tested, study.recalibration.as_json()
-    rows = [
-        [name.capitalize(), *(with_interval(figures, measure, form) for measure, (_, form) in _CALIBRATION.items())]
-        for name, (_, figures) in views.items()
+        views["recalibrated, out of fold"] = study.recalibration.tested, study.recalibration.accuracy
+    accuracies = [accuracy for _, accuracy in views.values()]
+    measured = [name for name, estimate in study.evaluation.test.estimates.items() if estimate.defined]
+    rows = [evaluation_parts.measure_row(outcome, name, accuracies) for name in _OF_CALIBRATION if name in measured]
+    curves = {name: outcome.measures.calibration_curve(predictions, MODEL) for name, (predictions, _) in views.items()}
+    return [
+        *parts,
+        Table("Calibration, with 95% intervals.", ["Measure", *map(opening, views)], rows),
+        *parts_for(outcome).calibration("calibration", "Calibration", curves, "predictions"),
     ]
-    cases = metrics["case_fraction"]
-    parts: list[Part] = [
-        Text(
-            f"Cases are {cases['external']:.1%} of this cohort and were {cases['training']:.1%} of the training set. "
-            "That alone shifts every log-odds by the same amount, which the second row allows for."
-        ),
-        Table(
-            "Calibration, with 95% intervals.", ["Predictions", *(label for label, _ in _CALIBRATION.values())], rows
-        ),
-    ]
-    curves = {name: calibration_curve(predictions, MODEL) for name, (predictions, _) in views.items()}
-    if len(data := evaluation_parts.stacked(curves, "predictions")):
-        caption = "Calibration: splines with their 95% bands. The diagonal is perfect."
-        parts.append(Figure("calibration", caption, data, evaluation_parts.draw_calibration))
-    return parts
 
 
-def _variants(variants: pl.DataFrame, score: Figures) -> list[Part]:
-    if not len(variants):
+def _variants(study: Validation) -> list[Part]:
+    if not len(variants := study.variants):
         return []
     fates = variants.group_by("source", "outcome").agg(pl.len(), pl.sum("share"))
     fates = fates.sort(pl.col("source") != "typed", "source", "outcome")
     leading = variants.sort("share", descending=True, maintain_order=True).head(_VARIANTS_SHOWN)
-
-    def number(value: float | None) -> str:
-        return "–" if value is None else f"{value:.2f}"
-
+    shown = {"r2": "Estimated r²", "frequency": "Frequency in training", "external_frequency": "Frequency here"}
+    shown = {name: label for name, label in shown.items() if name in leading and leading[name].is_not_null().any()}
     rows = [
         [
             v["id"] if v["id"] != "." else f"{v['chrom']}:{v['pos']:,}",
             v["source"],
             f"{v['share']:.1%}",
-            *(number(v.get(name)) for name in ("r2", "frequency", "external_frequency")),
+            *(number(v[name], ".2f") for name in shown),
         ]
         for v in leading.iter_rows(named=True)
     ]
     return [
         Text(
-            f"On average a person's genotypes supply {score['mean_coverage']:.0%} of the score. A lost variant adds "
-            "the same to everyone."
+            f"On average a person's genotypes supply {study.sources.mean_coverage:.0%} of the score. A lost variant "
+            "adds the same to everyone."
         ),
         Table(
             "What became of the score's variants.",
             ["Outcome", "Variants", "Share of the score"],
             [
-                [source.capitalize() + f": {outcome}" * (outcome != source), f"{count:,}", f"{share:.1%}"]
+                [opening(source if outcome == source else f"{source}: {outcome}"), f"{count:,}", f"{share:.1%}"]
                 for source, outcome, count, share in fates.iter_rows()
             ],
         ),
-        Table(
-            "The variants that matter most. variants.tsv lists all.",
-            ["Variant", "Source", "Share", "Estimated r²", "Frequency in training", "Here"],
-            rows,
+        Details(
+            "The variants that matter most",
+            [
+                Table(
+                    "By share of the score. variants.tsv lists all.",
+                    ["Variant", "Source", "Share", *shown.values()],
+                    rows,
+                )
+            ],
         ),
     ]
 
@@ -152,20 +163,20 @@ def _contrast(study: Validation, training: pl.DataFrame | None) -> list[Part]:
     if contrast is None:
         text += "Ancestry could not be compared with the training cohort's: too few of its ancestry variants are here."
     else:
-        text += (
-            f"Fst between the cohorts is {contrast['fst']:.4f}, from {contrast['variants']:,} independent variants. "
-        )
+        text += f"Fst between the cohorts is {contrast.fst:.4f}, from {contrast.variants:,} independent variants. "
         text += (
             "Those are too few to place each person on the training cohort's axes."
-            if contrast["outliers"] is None
-            else f"{people_text(contrast['outliers'], 'lie')} outside the training cohort's range of ancestry."
+            if contrast.outliers is None
+            else f"{people_text(contrast.outliers, 'lie')} outside the training cohort's range of ancestry."
         )
     if not study.model.calibration:
-        text = "A published score says nothing of its own cohort's covariates or ancestry."
+        text = "A score alone says nothing of its own cohort's covariates or ancestry."
     parts: list[Part] = [Text(text), cohort_parts.characteristics_table(table)]
     both = study.variants.select("id", "source", "share", "frequency", "external_frequency").drop_nulls()
     if len(both):
-        caption = "Frequencies of the score's variants" + f", the {_MOST_POINTS:,} largest" * (len(both) > _MOST_POINTS)
+        caption = "Frequencies of the score's variants"
+        if len(both) > _MOST_POINTS:
+            caption += f", the {_MOST_POINTS:,} largest"
         leading = both.sort("share", descending=True, maintain_order=True).head(_MOST_POINTS)
         parts.append(Figure("frequencies", f"{caption}. Points off the diagonal differ.", leading, _draw_frequencies))
     return parts

@@ -1,68 +1,101 @@
-"""The verdict of `validate`, from its `metrics.json` alone."""
+"""The verdict of `validate`."""
 
-from genorisk.report.wording import Figures, gain_sentence, plural, with_interval
+from genorisk.errors import people_text
+from genorisk.outcomes.figures import Estimate
+from genorisk.report.findings import Findings
+from genorisk.report.wording import form_for, interval, plural
+from genorisk.studies.validation.judging import Validation
+from genorisk.studies.validation.overlap import Overlap
 
-
-def validation_verdict(metrics: Figures, has_covariates: bool) -> list[str]:
-    test, published = metrics["test"], metrics["method"] == "published"
-    against = f", against {with_interval(metrics['baseline'], 'auc')} from the covariates alone" * has_covariates
-    subject = "the model's AUC" if not published else "the AUC with the score" if has_covariates else "the score's AUC"
-    internal = (metrics["internal"] or {}).get("test")
-    gain = gain_sentence(metrics, has_covariates)
-    return [
-        f"In {test['n']:,} people of this cohort {subject} is {with_interval(test, 'auc', label='95% CI ')}{against}."
-        + f" In its internal test it was {with_interval(internal, 'auc')}." * bool(internal),
-        gain if metrics["gain"]["odds_ratio_per_sd"] is not None else "The score is the same for everyone.",
-        *([] if published else _calibration_sentences(metrics)),
-        *([_variants_sentence(metrics)] if metrics["n_variants"] else []),
-        overlap_sentence(metrics["overlap"]),
-    ]
+_KIN = {"first degree": "first-degree relatives", "second degree": "relatives to the second degree"}
 
 
-def _calibration_sentences(metrics: Figures) -> list[str]:
-    test, cases, recalibrated = metrics["test"], metrics["case_fraction"], metrics["recalibrated"]
-    sentences = [
-        f"The calibration slope is {with_interval(test, 'calibration_slope', '.2f')}. The intercept is "
-        f"{with_interval(test, 'calibration_intercept', '+.2f')} as it stands, and "
-        f"{with_interval(metrics['at_this_case_fraction'], 'calibration_intercept', '+.2f')} after allowing for "
-        f"{cases['external']:.0%} cases here and {cases['training']:.0%} in training."
-    ]
-    if recalibrated:
+def validation_findings(study: Validation) -> Findings:
+    has_covariates = bool(study.external.design.covariates)
+    return Findings(study.cohort.outcome, study.evaluation, study.external.confounding, has_covariates, external=True)
+
+
+def validation_verdict(study: Validation) -> list[str]:
+    findings = validation_findings(study)
+    lines = [_accuracy(study, findings), *findings.sentences()]
+    if study.model.calibration:
+        lines += [*_calibration(study), *findings.at_horizon(study.tested.horizon), *_recalibration(study)]
+    if study.model.n_variants:
+        lines.append(_variants(study))
+    return [*lines, overlap_sentence(study.external.overlap)]
+
+
+def _accuracy(study: Validation, findings: Findings) -> str:
+    test, name = study.evaluation.test, findings.words.owned_headline
+    if not findings.predicts:
+        return f"The model predicts the same for all {test.n:,} people of this cohort."
+    subject = f"the model's {name}"
+    if not study.model.calibration:
+        subject = f"{findings.words.the_headline} with the score" if findings.has_covariates else f"the score's {name}"
+    headline = interval(test.headline, label="95% CI ")
+    sentence = f"In {test.n:,} people of this cohort {subject} is {headline}{findings.against_baseline()}."
+    if (internal := study.internal("test", test.name)).defined:
+        whose = "The version that was tested before the refit had" if study.refitted else "In its own test it was"
+        sentence += f" {whose} {interval(internal)}."
+    return sentence
+
+
+def _calibration(study: Validation) -> list[str]:
+    test, sentences = study.evaluation.test, []
+    level = test.others.get("calibration_intercept", Estimate())
+    if test.calibration_slope.defined:
+        sentences.append(f"The calibration slope is {interval(test.calibration_slope, '.2f')}.")
+    if study.shifted:
         sentences.append(
-            f"The recalibrated model has intercept {recalibrated['intercept']:+.2f} and slope "
-            f"{recalibrated['slope']:.2f}. In people it was not recalibrated on, the Brier score goes from "
-            f"{test['brier']:.4f} to {with_interval(recalibrated, 'brier', '.4f')}."
+            f"The intercept is {interval(level, '+.2f')} as it stands, and "
+            f"{interval(study.shifted.accuracy.others['calibration_intercept'], '+.2f')} after allowing for "
+            f"{study.tested.outcome.cases.mean():.0%} cases here and {study.training_case_fraction:.0%} in training."
         )
-    return sentences
+    elif level.defined:
+        sentences.append(f"On average, observed less predicted values are {interval(level, f'+{form_for([level])}')}.")
+    return [" ".join(sentences)] if sentences else []
 
 
-def _variants_sentence(metrics: Figures) -> str:
-    score = metrics["score"]
-    typed, imputed, lost = (score[name] for name in ("typed", "imputed", "lost"))
-    quality = "" if imputed["r2"] is None else f", estimated r² {imputed['r2']:.2f}"
+def _recalibration(study: Validation) -> list[str]:
+    if not (line := study.recalibration):
+        return []
+    intercept = f"intercept {line.intercept:+.3g} and " if line.tested.outcome.has_intercept else ""
+    sentence = f"The recalibrated model has {intercept}slope {line.slope:.2f}."
+    for name, label in (("brier", "Brier score"), ("rmse", "root mean squared error")):
+        if (after := line.accuracy.others.get(name, Estimate())).defined:
+            form = ".4f" if name == "brier" else form_for([after])
+            sentence += (
+                f" In people it was not recalibrated on, the {label} goes from "
+                f"{study.evaluation.test.others[name].value:{form}} to {interval(after, form)}."
+            )
+    return [sentence]
+
+
+def _variants(study: Validation) -> str:
+    sources, total = study.sources, plural(study.model.n_variants, "variant")
+    typed, imputed, lost = sources.typed, sources.imputed, sources.lost
+    if not imputed.variants + lost.variants:
+        return f"The score has {total}, and none is missing here."
+    quality = "" if sources.imputed_r2 is None else f", estimated r² {sources.imputed_r2:.2f}"
+    middle = f", {imputed.variants:,} imputed ({imputed.share:.1%}{quality})" if imputed.variants else ""
     return (
-        f"The score has {plural(metrics['n_variants'], 'variant')}: {typed['variants']:,} typed ({typed['share']:.1%} "
-        f"of it), {imputed['variants']:,} imputed ({imputed['share']:.1%}{quality}) and {lost['variants']:,} lost "
-        f"({lost['share']:.1%})."
+        f"The score has {total}: {typed.variants:,} typed ({typed.share:.1%} of it){middle} and {lost.variants:,} lost "
+        f"({lost.share:.1%})."
     )
 
 
-def overlap_sentence(overlap: Figures) -> str:
-    same, related = overlap["same_people"], overlap["relatives"]
-    if not overlap["checked"]:
+def overlap_sentence(overlap: Overlap) -> str:
+    same, related = overlap.same_people or 0, overlap.relatives or 0
+    if not overlap.checked:
+        found = f" Left out, with the same ID and genotypes: {people_text(same)}." if same else ""
         return (
-            f"Overlap with the training cohort could not be checked ({overlap['why_not']}). Anyone in both inflates "
-            "these figures." + (f" {same:,} people with the same ID and genotypes were left out." if same else "")
+            f"Overlap with the training cohort could not be checked ({overlap.why_not}). Anyone in both inflates "
+            f"these figures.{found}"
         )
-    kin = {"first degree": "first-degree relatives", "second degree": "relatives to the second degree"}
-    if overlap["detectable"] not in kin:
-        return (
-            f"By genotype, {same:,} people here are in the training cohort{', and were left out' * bool(same)}. "
-            "The shared variants cannot tell its relatives from chance resemblance."
-        )
+    if overlap.detectable not in _KIN:
+        found = f"Left out by genotype: {people_text(same)} of" if same else "By genotype, nobody here is in"
+        return f"{found} the training cohort. The shared variants cannot tell its relatives from chance resemblance."
+    kin = _KIN[overlap.detectable]
     if same + related:
-        return (
-            f"Left out by genotype: {same:,} people of the training cohort, and {related:,} of its "
-            f"{kin[overlap['detectable']]}."
-        )
-    return f"By genotype, this cohort has none of the training cohort's people or their {kin[overlap['detectable']]}."
+        return f"Left out by genotype: {people_text(same)} of the training cohort, and {related:,} of its {kin}."
+    return f"By genotype, this cohort has none of the training cohort's people or their {kin}."

@@ -1,7 +1,8 @@
 """Many models, tested on the same people."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -12,13 +13,44 @@ from genorisk.fitting.fit import Fit, fit
 from genorisk.fitting.predicting import predict_people
 from genorisk.model import RiskRequest
 from genorisk.options.comparison import CompareOptions
-from genorisk.outcomes.figures import Estimate
+from genorisk.outcomes.figures import Accuracy, Estimate
 from genorisk.outcomes.predictions import ADJUSTED_BASELINE, ADJUSTED_MODEL, MODEL, Predictions
 from genorisk.runtime import parallel
+from genorisk.selection.association import Association, associate
 from genorisk.studies.entries import ON_ALL, ON_TRAINING, Entry, fit_entries, leakage_study
 from genorisk.studies.holdout import hold_out
 from genorisk.studies.outside.evidence import Evidence
+from genorisk.studies.provenance import Account
 from genorisk.studies.training import TrainingStudy, Trial, conclude
+from genorisk.studies.validation.overlap import Overlap
+
+_SAME = 1e-4  # In log-odds or residual SDs: closer than the solvers are asked to come.
+
+
+@dataclass(frozen=True)
+class ExternalTest:
+    """Each entry's predictions and accuracy in a second cohort; None where too few of its variants are there."""
+
+    n: int
+    tested: list[Predictions | None]
+    accuracies: list[Accuracy | None]
+    overlap: Overlap
+    account: Account
+
+    @property
+    def headlines(self) -> list[Estimate]:
+        return [accuracy.headline if accuracy else Estimate() for accuracy in self.accuracies]
+
+    def columns(self, name: str) -> pl.DataFrame:
+        """What it adds to the table of models, whose headline measure is `name`."""
+        rows = [
+            interval_columns(f"external_{name}", headline) | {"external_loglik": accuracy and accuracy.loglik.value}
+            for headline, accuracy in zip(self.headlines, self.accuracies, strict=True)
+        ]
+        return pl.DataFrame(rows, infer_schema_length=None).cast(pl.Float64).fill_nan(None)
+
+    def as_json(self) -> dict[str, Any]:
+        return {"n": self.n, "overlap": asdict(self.overlap), **self.account.as_json()}
 
 
 @dataclass(frozen=True)
@@ -27,6 +59,7 @@ class Comparison:
 
     tested: each entry's predictions of the test people. final: each entry as it would be saved.
     table, paired, leakage: what the files of those names hold.
+    scan: of the training people, for the preset whose paper shows one.
     """
 
     options: CompareOptions
@@ -38,6 +71,42 @@ class Comparison:
     table: pl.DataFrame
     paired: pl.DataFrame
     leakage: pl.DataFrame | None
+    scan: Association | None
+    external: ExternalTest | None = None
+
+    @property
+    def recommended(self) -> Entry:
+        return self.entries[self.best]
+
+    @cached_property
+    def same_as(self) -> list[int]:
+        """For each entry, the first that is the same model: as many variants, and the same predictions."""
+        sizes, linear = self.table["n_variants"].to_list(), [part.linear[MODEL] for part in self.tested]
+        tolerance = _SAME * self.tested[0].outcome.unit
+        firsts: list[int] = []
+        found: list[int] = []
+
+        def alike(a: int, b: int) -> bool:
+            return sizes[a] == sizes[b] and np.abs(linear[a] - linear[b]).max() < tolerance
+
+        for index in range(len(linear)):
+            found.append(next((first for first in firsts if alike(first, index)), index))
+            if found[-1] == index:
+                firsts.append(index)
+        return found
+
+    def with_external(self, external: ExternalTest) -> Self:
+        table = self.table.hstack(external.columns(self.study.evaluation.test.name))
+        return replace(self, table=table, external=external)
+
+    def as_json(self) -> dict[str, Any]:
+        """What `metrics.json` holds."""
+        return self.study.as_json() | {
+            "recommended": self.recommended.name,
+            "models": self.table.to_dicts(),
+            "leakage": None if self.leakage is None else self.leakage.to_dicts(),
+            "external": self.external and self.external.as_json(),
+        }
 
 
 def compare_and_test(
@@ -69,7 +138,13 @@ def compare_and_test(
         table=_table(entries, tested, best, paired),
         paired=paired,
         leakage=_leakage_table(entries[0].fit, split.test, options) if options.leakage else None,
+        scan=_scan(entries[0].fit, options) if options.preset == "choi" else None,
     )
+
+
+def _scan(fitted: Fit, options: CompareOptions) -> Association:
+    sets, people = fitted.sets, fitted.sets.people
+    return associate(sets.cohort, people, sets.design.matrix[people], sets.ancestry.components[people], options)
 
 
 def paired_tests(names: list[str], tested: list[Predictions]) -> pl.DataFrame:

@@ -12,10 +12,11 @@ from genorisk.cohort.cleaning import Cleaned
 from genorisk.errors import InputError
 from genorisk.fitting.design import Design
 from genorisk.options.cohort import QcOptions
+from genorisk.outcomes import Outcome
 from genorisk.outcomes.predictions import Z95
 from genorisk.selection.association import Association, associate
-from genorisk.studies.confounding import find_confounding
-from genorisk.studies.provenance import cohort_account
+from genorisk.studies.confounding import Confounding, find_confounding
+from genorisk.studies.provenance import Account
 
 GENOME_WIDE = 5e-8
 
@@ -27,7 +28,30 @@ class ScanStudy:
     people: np.ndarray
     ancestry: Ancestry
     association: Association
-    metrics: dict[str, Any]
+    confounding: Confounding
+    account: Account
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.cleaned.cohort.outcome.take(self.people)
+
+    @property
+    def genome_wide_significant(self) -> int:
+        return int((self.association.table["log_p"] > -np.log10(GENOME_WIDE)).sum())
+
+    def as_json(self) -> dict[str, Any]:
+        """What `metrics.json` holds."""
+        return {
+            "trait": self.cleaned.cohort.trait,
+            "outcome": self.outcome.kind,
+            "n": len(self.people),
+            **self.outcome.counts,
+            "inflation": self.association.inflation,
+            "genome_wide_significant": self.genome_wide_significant,
+            **{name: int(self.association.table[name].sum()) for name in ("firth", "saddlepoint")},
+            "ancestry": self.confounding.as_json(),
+            **self.account.as_json(),
+        }
 
 
 def scan_cohort(cleaned: Cleaned, options: QcOptions) -> ScanStudy:
@@ -47,20 +71,9 @@ def scan_cohort(cleaned: Cleaned, options: QcOptions) -> ScanStudy:
     if association.separated:
         groups = "cases or only in controls" if outcome.kind == "binary" else "people with, or without, the event"
         cohort.ledger.note(f"Some covariate values occur only in {groups}. A weak ridge keeps their weights finite.")
-    table = association.table
-    metrics = {
-        "trait": cohort.trait,
-        "outcome": outcome.kind,
-        "n": len(people),
-        **outcome.counts,
-        "inflation": association.inflation,
-        "genome_wide_significant": int((table["log_p"] > -np.log10(GENOME_WIDE)).sum()),
-        "firth": int(table["firth"].sum()),
-        "saddlepoint": int(table["saddlepoint"].sum()),
-        "ancestry": find_confounding(cohort, people, ancestry, design, options.pcs).as_json(),
-        **cohort_account(cohort, cleaned.kinship, association.dropped),
-    }
-    return ScanStudy(cleaned, options, people, ancestry, association, metrics)
+    confounding = find_confounding(cohort, people, ancestry, design, options.pcs)
+    account = Account.of(cohort, cleaned.kinship, association.dropped)
+    return ScanStudy(cleaned, options, people, ancestry, association, confounding, account)
 
 
 def _surplus_relatives(cleaned: Cleaned) -> np.ndarray:

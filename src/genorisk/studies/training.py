@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from genorisk.studies.description import note_small_levels
 from genorisk.studies.holdout import hold_out, outer_splits
 from genorisk.studies.outside.evidence import Evidence
 from genorisk.studies.outside.gwas import GwasScore
-from genorisk.studies.provenance import cohort_account, versions
+from genorisk.studies.provenance import Account, versions
 from genorisk.studies.training_remarks import training_remarks
 
 _TESTED = ("test", "baseline", "versus_baseline", "gain", "adjusted", "adjusted_baseline")
@@ -96,6 +97,16 @@ class TrainingStudy:
     def gwas(self) -> list[GwasScore]:
         return [source for source in self.sources if isinstance(source, GwasScore)]
 
+    @property
+    def account(self) -> Account:
+        return Account.of(self.cohort, self.cleaned.kinship, self.fit.sets.screen.dropped)
+
+    @cached_property
+    def cv_headline(self) -> float:
+        """In the training people, out of fold. It is optimistic, since tuning has seen them."""
+        outcome = self.out_of_fold.outcome
+        return outcome.measures.headline(outcome, self.out_of_fold.linear[MODEL])
+
     def as_json(self) -> dict[str, Any]:
         """What `metrics.json` holds."""
         outcome, linear = self.out_of_fold.outcome, self.out_of_fold.linear[MODEL]
@@ -114,7 +125,7 @@ class TrainingStudy:
             "cv": {
                 "n": len(linear),
                 "loglik": float(outcome.log_likelihoods(linear).sum()),
-                outcome.measures.name: outcome.measures.headline(outcome, linear),
+                outcome.measures.name: self.cv_headline,
                 "optimistic": True,
             },
             **self.model.provenance["evaluation"],
@@ -123,7 +134,7 @@ class TrainingStudy:
             "outer_folds": {name: result and result.as_json() for name, result in self.by_fold.items()},
             "subgroups": {name: result and result.as_json() for name, result in self.subgroups.items()},
             "ancestry": self.confounding.as_json(),
-            **cohort_account(self.cohort, self.cleaned.kinship, self.fit.sets.screen.dropped),
+            **self.account.as_json(),
         }
 
     def people_table(self) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,7 +19,8 @@ from genorisk.outcomes import Outcome
 from genorisk.outcomes.evaluation import FEWEST_PER_CLASS
 from genorisk.runtime import parallel
 from genorisk.studies.confounding import Confounding, find_confounding
-from genorisk.studies.validation.overlap import Trainees, remove_overlap
+from genorisk.studies.provenance import Account
+from genorisk.studies.validation.overlap import Overlap, Trainees, remove_overlap
 from genorisk.transfer.locating import AbsentSites
 
 if TYPE_CHECKING:
@@ -44,13 +45,17 @@ class ExternalCohort:
     confounding: Confounding
     failed: np.ndarray
     dropped: dict[str, int]
-    overlap: dict[str, Any]
+    overlap: Overlap
     absent: AbsentSites | None = None
     imputer: "Imputer | None" = None
 
     @property
     def cohort(self) -> Cohort:
         return self.cleaned.cohort
+
+    @property
+    def account(self) -> Account:
+        return Account.of(self.cohort, self.cleaned.kinship, self.dropped)
 
     @property
     def outcome(self) -> Outcome:

@@ -1,6 +1,7 @@
 """How an external cohort differs from the training one, as far as the model remembers that."""
 
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -42,19 +43,48 @@ def with_frequencies(scored: Scored, external: ExternalCohort) -> pl.DataFrame:
     return account
 
 
-def provenance_of_score(variants: pl.DataFrame, coverage: np.ndarray) -> dict[str, Any]:
-    """How many variants were typed, imputed and lost, and the share of the score that each group is."""
-    groups = {name: variants.filter(pl.col("source") == name) for name in SOURCES}
-    summary: dict[str, Any] = {
-        name: {"variants": len(group), "share": float(group["share"].sum())} for name, group in groups.items()
-    }
-    imputed = groups["imputed"]
-    weighted = imputed["share"].sum() > 0
-    summary["imputed"]["r2"] = float(np.average(imputed["r2"], weights=imputed["share"])) if weighted else None
-    return summary | {"mean_coverage": float(coverage.mean())}
+@dataclass(frozen=True)
+class Source:
+    """Some of a score's variants, and the share of the score that they are."""
+
+    variants: int
+    share: float
 
 
-def ancestry_contrast(model: RiskModel, scored: Scored, external: ExternalCohort) -> dict[str, Any] | None:
+@dataclass(frozen=True)
+class ScoreSources:
+    """`imputed_r2` is the imputed variants' estimated r², weighted by their shares."""
+
+    typed: Source
+    imputed: Source
+    lost: Source
+    imputed_r2: float | None
+    mean_coverage: float
+
+    @classmethod
+    def of(cls, variants: pl.DataFrame, coverage: np.ndarray) -> Self:
+        groups = {name: variants.filter(pl.col("source") == name) for name in SOURCES}
+        sources = {name: Source(len(group), float(group["share"].sum())) for name, group in groups.items()}
+        imputed = groups["imputed"]
+        r2 = float(np.average(imputed["r2"], weights=imputed["share"])) if sources["imputed"].share > 0 else None
+        return cls(**sources, imputed_r2=r2, mean_coverage=float(coverage.mean()))
+
+    def as_json(self) -> dict[str, Any]:
+        figures = asdict(self)
+        figures["imputed"]["r2"] = figures.pop("imputed_r2")
+        return figures
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Fst from the training cohort. `outliers` lie outside its range; None if too few `variants` can place people."""
+
+    fst: float
+    variants: int
+    outliers: int | None
+
+
+def ancestry_contrast(model: RiskModel, scored: Scored, external: ExternalCohort) -> Contrast | None:
     """Hudson's Fst from the model's ancestry variants and, if enough are typed, who lies outside its axes' range."""
     axes = model.score.axes
     if not (axes and scored.axes_placement):
@@ -71,4 +101,4 @@ def ancestry_contrast(model: RiskModel, scored: Scored, external: ExternalCohort
     if fst > _OTHER_ANCESTRY_FST or (outliers or 0) > _OUTLIERS_TOLERATED * len(external.people):
         beyond = f", and {people_text(outliers, 'lie')} outside its range" if outliers else ""
         ledger.caution(f"This cohort differs in ancestry from the training one: Fst is {fst:.3f}{beyond}.")
-    return {"fst": fst, "variants": len(ours), "outliers": outliers}
+    return Contrast(fst=fst, variants=len(ours), outliers=outliers)

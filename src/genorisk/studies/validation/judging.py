@@ -1,6 +1,6 @@
 """Judge a model or a published score in an external cohort."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,13 @@ from genorisk.errors import people_text
 from genorisk.ledger import Ledger
 from genorisk.model import RiskModel, RiskRequest
 from genorisk.outcomes.evaluation import Evaluation, evaluate, evaluate_groups
-from genorisk.outcomes.figures import Accuracy
+from genorisk.outcomes.figures import Accuracy, Estimate
 from genorisk.outcomes.predictions import MODEL, Predictions
 from genorisk.studies.description import note_small_levels
-from genorisk.studies.provenance import cohort_account
 from genorisk.studies.training import prediction_rows
 from genorisk.studies.training_remarks import FEW_TO_JUDGE
 from genorisk.studies.validation.cohort import ExternalCohort
-from genorisk.studies.validation.contrast import ancestry_contrast, provenance_of_score, with_frequencies
+from genorisk.studies.validation.contrast import Contrast, ScoreSources, ancestry_contrast, with_frequencies
 from genorisk.studies.validation.predicting import predict_external
 from genorisk.studies.validation.recalibration import Recalibration, recalibrate
 
@@ -37,6 +36,7 @@ class Validation:
 
     model: RiskModel
     external: ExternalCohort
+    request: RiskRequest
     tested: Predictions
     coverage: np.ndarray
     variants: pl.DataFrame
@@ -44,19 +44,34 @@ class Validation:
     subgroups: dict[str, Evaluation | None]
     shifted: Shifted | None
     recalibration: Recalibration | None
-    contrast: dict[str, Any] | None
+    contrast: Contrast | None
 
     @property
     def cohort(self) -> Cohort:
         return self.external.cohort
 
+    @property
+    def sources(self) -> ScoreSources:
+        return ScoreSources.of(self.variants, self.coverage)
+
+    @property
+    def training_case_fraction(self) -> float | None:
+        return getattr(self.model.calibration, "case_fraction", None)
+
+    @property
+    def refitted(self) -> bool:
+        """Whether the model's own test was of an earlier fit, without the test people."""
+        return bool(self.model.provenance.get("refitted")) and not self.model.provenance.get("recalibrations")
+
+    def internal(self, part: str, name: str) -> Estimate:
+        """A figure of the model's own test, by its place in `metrics.json`; undefined if its file has none."""
+        figures = (self.model.provenance.get("evaluation") or {}).get(part) or {}
+        return Estimate() if figures.get(name) is None else Estimate.of(figures[name], *figures[f"{name}_ci"])
+
     def as_json(self) -> dict[str, Any]:
         """What `metrics.json` holds."""
         model, external, outcome = self.model, self.external, self.tested.outcome
-        case_fraction = {
-            "training": getattr(model.calibration, "case_fraction", None),
-            "external": float(outcome.cases.mean()),
-        }
+        case_fraction = {"training": self.training_case_fraction, "external": float(outcome.cases.mean())}
         return {
             "method": model.provenance.get("method"),
             "trait": self.cohort.trait,
@@ -67,14 +82,14 @@ class Validation:
             "at_this_case_fraction": self.shifted and self.shifted.accuracy.as_json(),
             "recalibrated": self.recalibration and self.recalibration.as_json(),
             "internal": model.provenance.get("evaluation"),
-            "score": provenance_of_score(self.variants, self.coverage),
-            "overlap": external.overlap,
+            "score": self.sources.as_json(),
+            "overlap": asdict(external.overlap),
             "prevalence": external.options.prevalence,
             "horizon": self.tested.horizon,
             "subgroups": {name: result and result.as_json() for name, result in self.subgroups.items()},
             "ancestry": external.confounding.as_json(),
-            "ancestry_versus_training": self.contrast,
-            **cohort_account(self.cohort, external.cleaned.kinship, external.dropped),
+            "ancestry_versus_training": self.contrast and asdict(self.contrast),
+            **external.account.as_json(),
         }
 
     def people_table(self) -> pl.DataFrame:
@@ -116,6 +131,7 @@ def validate_model(model: RiskModel, external: ExternalCohort, request: RiskRequ
     return Validation(
         model=model,
         external=external,
+        request=request,
         tested=tested,
         coverage=coverage,
         variants=with_frequencies(predicted.scored, external),

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -36,12 +35,25 @@ class Trainees:
     people: np.ndarray
 
 
-def remove_overlap(
-    cohort: Cohort, training: Sequence[Trainees] | str, options: Quality
-) -> tuple[Cohort, dict[str, Any]]:
+@dataclass(frozen=True)
+class Overlap:
+    """The search for a training cohort's people. If it was not `checked`, `why_not` says why.
+
+    detectable: the furthest degree of kinship that the shared `variants` can tell.
+    """
+
+    checked: bool
+    why_not: str | None = None
+    same_people: int | None = None
+    relatives: int | None = None
+    detectable: str | None = None
+    variants: int | None = None
+
+
+def remove_overlap(cohort: Cohort, training: Sequence[Trainees] | str, options: Quality) -> tuple[Cohort, Overlap]:
     """The cohort without those people, and an account of the search. A text says why there is nobody to look for."""
     if isinstance(training, str):
-        return cohort, {"checked": False, "why_not": training, "same_people": None, "relatives": None}
+        return cohort, Overlap(checked=False, why_not=training)
     searches = [_closest_relation(cohort, trainees, options) for trainees in training]
     closest = np.min([degrees for degrees, _, _ in searches], axis=0)
     reach, variants = min(reach for _, reach, _ in searches), min(count for _, _, count in searches)
@@ -57,14 +69,14 @@ def remove_overlap(
             f"the training cohort, and {related.sum():,} more are related to someone who is. Train again with "
             f"--remove and a list of this cohort's people{remedy}."
         )
-    return replace(cohort, included=included), {
-        "checked": reach >= DUPLICATE,
-        "why_not": None if reach >= DUPLICATE else f"the {variants:,} variants that the cohorts share are too few",
-        "same_people": int(same.sum()),
-        "relatives": int(related.sum()),
-        "detectable": DEGREE_NAMES[reach] if reach >= DUPLICATE else None,
-        "variants": variants,
-    }
+    return replace(cohort, included=included), Overlap(
+        checked=reach >= DUPLICATE,
+        why_not=None if reach >= DUPLICATE else f"the {variants:,} variants that the cohorts share are too few",
+        same_people=int(same.sum()),
+        relatives=int(related.sum()),
+        detectable=DEGREE_NAMES[reach] if reach >= DUPLICATE else None,
+        variants=variants,
+    )
 
 
 def _closest_relation(cohort: Cohort, trainees: Trainees, options: Quality) -> tuple[np.ndarray, int, int]:

@@ -19,6 +19,9 @@ from genorisk.model.covariate_checks import far_values
 from genorisk.options.external import ValidateOptions
 from genorisk.studies.validation.cohort import ExternalCohort, prepare_external
 from genorisk.studies.validation.overlap import Trainees
+from genorisk.transfer.training_frequencies import refuse_own_people
+
+_OWN_PEOPLE = "Validate it on others, or name its training genotypes with --training so that they are left out."
 
 
 def load_external(
@@ -50,6 +53,9 @@ def load_external(
         cohort.ledger.notes[:0], cohort.ledger.cautions[:0] = said.notes, said.cautions
     cohort = _as_coded(_within_range(_as_numbers(cohort, coded), models), [*coded, *further])
     cleaned = clean_people(cohort, options)
+    if isinstance(training, str):
+        for model in models:
+            refuse_own_people(model, cohort.genotypes, cleaned.cohort.included, _OWN_PEOPLE)
     external = prepare_external(cleaned, training, options, loading.covariates)
     imputer = open_imputer(
         cohort.genotypes,

@@ -121,7 +121,7 @@ def _source_entries(together: TrainingSets, options: CompareOptions, request: Ri
     for number in sorted(np.argsort(-sizes, kind="stable")[:_MOST_ALONE]):
         sets = together.with_sources([sources[number]])
         yield Entry(
-            f"{sources[number].score.name} alone", "", options, _fit_of(options, request, sets, without_variants(sets))
+            f"{sources[number].name} alone", "", options, _fit_of(options, request, sets, without_variants(sets))
         )
     if len(sources) > 1:
         yield Entry(ALL_OUTSIDE, "", options, _fit_of(options, request, together, without_variants(together)))

@@ -4,7 +4,7 @@ import numpy as np
 
 from genorisk.cohort.cleaning import Cleaned
 from genorisk.cohort.x_chromosome import sex_of
-from genorisk.errors import people_text
+from genorisk.errors import examples, people_text
 from genorisk.fitting.fit import Fit
 from genorisk.ledger import Ledger
 from genorisk.outcomes.evaluation import Evaluation
@@ -70,7 +70,7 @@ def fit_remarks(fit: Fit) -> Ledger:
             f"On {fit.tuning.stalled} of the lasso's paths one λ did not converge in some fold, so the path ends there."
         )
     if unused := [score.name for score, factor in fit.outside if not factor]:
-        remarks.note(f"Showed no effect of their own here, and so were given no weight: {', '.join(unused)}.")
+        remarks.note(f"Showed no effect of their own here, and so were given no weight: {examples(unused)}.")
     if "bayes" in details and not details["bayes"]["converged"]:
         remarks.caution(
             f"The Bayesian regression had not settled after {details['bayes']['passes']} passes. Its test figures "

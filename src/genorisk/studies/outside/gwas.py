@@ -77,12 +77,18 @@ class GwasSource:
     n: float | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GwasScore(OutsideScore):
-    """With the `fit` that it comes from, and that GWAS's `overlap` with the cohort, where that could be estimated."""
+    """With its `fit`, the name of its LD `panel`, and the GWAS's `overlap` with the cohort if that can be told."""
 
+    weights: Score
     fit: GwasFit
+    panel: str
     overlap: Overlap | None
+
+    @property
+    def score(self) -> Score:
+        return self.weights
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self.fit.summary) | {"overlap": self.overlap and asdict(self.overlap)}
@@ -93,7 +99,7 @@ def gwas_scores(sources: list[GwasSource], ground: Ground, remove_overlap: bool)
     if not sources:
         return []
     cohort, quality, passing = ground.cohort, ground.quality, _passing(ground)
-    training = Reference("the training people", cohort.genotypes, cohort.in_id_order(ground.people))
+    training = Reference("the training set", cohort.genotypes, cohort.in_id_order(ground.people))
     rows = np.flatnonzero(passing)
     own = Panel(training, replace(Placement.at(rows), source=rows))
     panels = [source.panel or own for source in sources]
@@ -114,7 +120,10 @@ def gwas_scores(sources: list[GwasSource], ground: Ground, remove_overlap: bool)
         fit = check_and_fit(results, ld, source.n, quality.seed, Ledger())
         fit, overlap = settle_overlap(fit, placement, ground, remove_overlap)
         add_cautions(fit, cohort.ledger)
-        scores.append(GwasScore(*_score(fit, placement, ground), fit, overlap))
+        score, values = _score(fit, placement, ground)
+        scores.append(GwasScore(score.name, values, score.n_variants, score, fit, panel.reference.name, overlap))
+    for gwas in scores:
+        gwas.fit.ld.release()
     return scores
 
 

@@ -3,7 +3,7 @@
 The test people take part in the check, and so can stop a run. They change a weight only under `--remove-overlap`.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -19,8 +19,9 @@ from genorisk.runtime.checkpoints import stage
 from genorisk.selection.null_model import NullModel
 from genorisk.studies.gwas_fit import GwasFit
 
-_ALARM_P, _CONFIRMED_P = 0.002, 0.05
-_MATTERS = 0.01  # In the score's correlation with the outcome. That is about 0.005 of AUC.
+_ALARM_P, _CONFIRMED_P = 0.002, 0.1  # A user who confirms an overlap needs less convincing.
+_APART_P = 0.05  # That training and test people overlap unequally.
+_MATTERS = 0.007  # In the score's correlation with the outcome. That is about 0.004 of AUC.
 _UNCLEAR = 0.25  # A share that the interval must rule out, for the check to count as passed.
 _NOTHING_LEFT = 0.8  # The part of the GWAS's noise that is this cohort's.
 _ROUNDS = 4
@@ -42,7 +43,7 @@ class Overlap:
     test_share: float | None
     inflation: float
     found: bool
-    removed: bool = False
+    removed: bool
 
 
 @dataclass(frozen=True)
@@ -69,33 +70,81 @@ class _Groups:
         return cls(people, [NullModel.of(design, outcome, group) for group in groups], np.sum(groups, axis=1) * balance)
 
 
+@dataclass(frozen=True)
+class _Check:
+    """Measures the overlap of any fit on one LD. `placement` is where the cohort has that LD's variants."""
+
+    placement: Placement
+    ground: Ground
+    groups: _Groups
+
+    def measure(self, fit: GwasFit) -> tuple[CohortZ, SharedNoise | None]:
+        usable = self.placement.take(fit.statistics.usable[self.placement.source])
+        cohort_z = _cohort_z(fit, usable, self.ground, self.groups)
+        return cohort_z, shared_noise(fit.statistics, fit.posterior, fit.ld, cohort_z)
+
+    def without_overlap(self, fit: GwasFit, cohort_z: CohortZ, noise: SharedNoise) -> tuple[GwasFit, float]:
+        """The fit without the cohort's share, and how many times the first estimate that share proves to be.
+
+        A fit absorbs some of the noise that it shares with the cohort, so the first estimate is too low. The true
+        correlation is the one whose removal leaves none, and the secant method finds it.
+        """
+        name, statistics, sizes = fit.summary.name, fit.statistics, self.groups.sizes
+        shares, errors = noise.correlation / np.sqrt(sizes), noise.error / np.sqrt(sizes)
+        apart = len(sizes) > 1 and abs(shares[1] - shares[2]) > _critical(noise, _APART_P) * np.hypot(*errors[1:])
+        parts = slice(1, 3) if apart else slice(0, 1)
+        first = correlation = noise.correlation[parts]
+        for _ in range(_ROUNDS):
+            if correlation @ correlation > _NOTHING_LEFT:
+                raise InputError(
+                    f"{name} seems to be a GWAS of this cohort and hardly anyone else: its z-scores are nearly the "
+                    "cohort's own. Testing on these people would mean nothing, and nothing would be left without "
+                    "the overlap. Leave it out of --gwas, since train learns from the cohort itself."
+                )
+            reduced = without_cohort(statistics, cohort_z.z[parts], correlation, sizes[parts])
+            fit = GwasFit(
+                fit.ld, reduced, stage(f"fitting {name}", fit_gwas, reduced, fit.ld, self.ground.quality.seed)
+            )
+            if (again := self.measure(fit)[1]) is None:
+                break
+            left = again.correlation[parts] * np.sqrt(1 - correlation @ correlation)
+            response = np.clip((first - left) @ correlation / (correlation @ correlation), 0.4, 1.5)
+            correlation = correlation + left / response
+            if (np.abs(left) < noise.error[parts] / 3).all():
+                break
+        return fit, float(correlation @ first / (first @ first))
+
+
 def settle_overlap(fit: GwasFit, placement: Placement, ground: Ground, remove: bool) -> tuple[GwasFit, Overlap | None]:
     """The fit that can be tested on this cohort. `placement` is where the cohort has the LD's variants."""
-    groups, name, ledger = _Groups.of(ground), fit.summary.name, ground.cohort.ledger
-    cohort_z, noise = _measure(fit, placement, ground, groups)
+    check, name, ledger = _Check(placement, ground, _Groups.of(ground)), fit.summary.name, ground.cohort.ledger
+    cohort_z, noise = check.measure(fit)
     if noise is None:
         if remove:
             raise InputError(f"{name} shares too few variants with this cohort to measure an overlap, or remove one.")
         ledger.caution(_unchecked(name, "It shares too few variants with this cohort to check for that."))
         return fit, None
-    full = np.sqrt(groups.sizes / fit.summary.n)  # The correlation if a whole group were in the GWAS.
-    shares, errors = noise.correlation / full, noise.error / full
-    reach = _critical(noise, 0.05) * errors[0]
+    full = np.sqrt(check.groups.sizes / fit.summary.n)  # The correlation if a whole group were in the GWAS.
+    shares, errors, inflation = noise.correlation / full, noise.error / full, _inflation(fit)
     found = np.abs(shares) > _critical(noise, _ALARM_P) * errors
+    matters = (found & (np.abs(shares) * inflation > _MATTERS)).any()
+    removing = remove and bool(found.any() or abs(shares[0]) > _critical(noise, _CONFIRMED_P) * errors[0])
+    if matters or removing:
+        fit, factor = check.without_overlap(fit, cohort_z, noise)
+        shares, errors = factor * shares, abs(factor) * errors
+    reach = _critical(noise, 0.05) * errors[0]
     overlap = Overlap(
         share=float(shares[0]),
         share_ci=(float(shares[0] - reach), float(shares[0] + reach)),
         test_share=float(shares[2]) if len(shares) > 1 else None,
-        inflation=float(abs(shares[0]) * _inflation(fit)),
-        found=bool(found.any()),
+        inflation=float(abs(shares[0]) * inflation),
+        found=bool(found.any()) or removing,
+        removed=removing,
     )
-    if remove and (overlap.found or abs(shares[0]) > _critical(noise, _CONFIRMED_P) * errors[0]):
-        fit = _refit_without(fit, cohort_z, noise, placement, ground, groups)
-        return fit, replace(overlap, found=True, removed=True)
-    if (found & (np.abs(shares) * _inflation(fit) > _MATTERS)).any():
+    if matters and not removing:
         raise InputError(_refusal(name, overlap, whole=bool(found[0])))
     widest = abs(shares[0]) + reach
-    if widest > _UNCLEAR and widest * _inflation(fit) > _MATTERS:
+    if not removing and widest > _UNCLEAR and widest * inflation > _MATTERS:
         ledger.caution(_unchecked(name, "These data can neither show that nor rule it out."))
     return fit, overlap
 
@@ -113,11 +162,6 @@ def _inflation(fit: GwasFit) -> float:
     """
     posterior = fit.posterior
     return min(max(posterior.heritability - posterior.explained, 0) / np.sqrt(max(posterior.explained, 1e-12)), 1)
-
-
-def _measure(fit: GwasFit, placement: Placement, ground: Ground, groups: _Groups) -> tuple[CohortZ, SharedNoise | None]:
-    cohort_z = _cohort_z(fit, placement.take(fit.statistics.usable[placement.source]), ground, groups)
-    return cohort_z, shared_noise(fit.statistics, fit.posterior, fit.ld, cohort_z)
 
 
 def _cohort_z(fit: GwasFit, placement: Placement, ground: Ground, groups: _Groups) -> CohortZ:
@@ -146,30 +190,6 @@ def _left_by(null: NullModel, score: np.ndarray) -> np.ndarray:
     """The residuals that a score would leave, were it the outcome's cause."""
     weighted = null.variance * score
     return weighted - null.variance * ((null.basis @ weighted) @ null.basis)
-
-
-def _refit_without(
-    fit: GwasFit, cohort_z: CohortZ, noise: SharedNoise, placement: Placement, ground: Ground, groups: _Groups
-) -> GwasFit:
-    """A fit to overlapping statistics absorbs some of the overlap, so what is left is measured and removed again."""
-    name, statistics, shares = fit.summary.name, fit.statistics, noise.correlation / np.sqrt(groups.sizes)
-    errors = noise.error / np.sqrt(groups.sizes)
-    unequal = len(shares) > 1 and abs(shares[1] - shares[2]) > _critical(noise, _CONFIRMED_P) * np.hypot(*errors[1:])
-    parts = slice(1, 3) if unequal else slice(0, 1)
-    correlation = noise.correlation[parts]
-    for _ in range(_ROUNDS):
-        if correlation @ correlation > _NOTHING_LEFT:
-            raise InputError(
-                f"{name} seems to be a GWAS of this cohort and hardly anyone else, so nothing is left once the "
-                "overlap is removed. Leave it out of --gwas: train learns from the cohort itself."
-            )
-        reduced = without_cohort(statistics, cohort_z.z[parts], correlation, groups.sizes[parts])
-        fit = GwasFit(fit.ld, reduced, stage(f"fitting {name}", fit_gwas, reduced, fit.ld, ground.quality.seed))
-        left = _measure(fit, placement, ground, groups)[1]
-        if left is None or (np.abs(left.correlation[parts]) < left.error[parts] / 2).all():
-            break
-        correlation = correlation + left.correlation[parts] * np.sqrt(1 - correlation @ correlation)
-    return fit
 
 
 def share_text(overlap: Overlap) -> str:

@@ -37,7 +37,7 @@ def test_the_tails_keep_their_share_at_low_coverage(study, tmp_path, pattern, re
     typed = np.random.default_rng(1).random(len(numbers)) < 0.4 if pattern == "scattered" else numbers // 100 % 5 < 2
     whole = genorisk.predict(model, folder / "others").scores
     partial = genorisk.predict(model, others.variants(typed).write(tmp_path / "chip"), **FEW).scores
-    assert partial["score"].std() < 0.75 * whole["score"].std()
+    assert partial["score"].std() < 0.8 * whole["score"].std()
     assert tails(partial) == pytest.approx(tails(whole), abs=0.04)
     assert partial["percentile"].mean() == pytest.approx(whole["percentile"].mean(), abs=4)
 

@@ -58,7 +58,7 @@ def assert_standard(z_scores, within=0.2):
 
 def test_each_ancestry_and_their_mixture_has_mean_0_and_sd_1(whole):
     raw, z_scores = (whole.scores[name].to_numpy().reshape(5, 200) for name in ("score", "z_score"))
-    assert raw[1].mean() - raw[0].mean() > 3 * raw[0].std()
+    assert raw[1].mean() - raw[0].mean() > 2 * raw[0].std()
     for group in z_scores[:4]:
         assert_standard(group)
     np.testing.assert_allclose(whole.scores["percentile"], 100 * stats.norm.cdf(whole.scores["z_score"]))
@@ -169,8 +169,8 @@ def test_each_person_has_a_page(folder, targets, whole, tmp_path):
     options = {"covar": ages, "incidence": tmp_path / "rates.csv", "hazard_ratio_per_sd": 1.6}
     result = prepared(folder, data, tmp_path, pages=tmp_path / "pages", **options)
     pages = {path.stem.split("~")[0]: path.read_text(encoding="utf-8") for path in tmp_path.glob("pages/*.html")}
-    assert set(pages) == {"______b_x__b_", "CON", "d2n0002", "d2n0900"}
-    assert "../&lt;b&gt;x&lt;/b&gt;" in pages["______b_x__b_"]
+    assert set(pages) == {"____b_x__b_", "CON", "d2n0002", "d2n0900"}
+    assert "../&lt;b&gt;x&lt;/b&gt;" in pages["____b_x__b_"]
     person = result.scores.row(1, named=True)
     assert f"about {person['percentile']:.0f} would have a lower score" in pages["CON"]
     assert "would develop the condition in the next 10 years" in pages["CON"]

@@ -33,19 +33,22 @@ _LD_DECAY = 100_000  # Bases, where LD was not measured.
 _NEARLY_WHOLE = 0.95  # Above this coverage it hardly matters which calls are missing.
 _PEOPLE_AT_ONCE = 256
 _LEAST_IMPUTED = 0.3  # The draws are too few to tell a smaller share from none.
+_TILT_STEPS, _MOST_TILT = 6, 4
 _LEAST_KEPT = 1e-6
 
 
-def signed_sds(score: Score) -> np.ndarray:
+def signed_sds(score: Score, frequency: np.ndarray) -> np.ndarray:
     """What each variant adds per SD of its counted allele."""
-    frequency, values = np.nan_to_num(score.frequency), np.nan_to_num(score.by_copies)
+    frequency, values = np.nan_to_num(frequency), np.nan_to_num(score.by_copies)
     sign = np.where(values[:, 2] < values[:, 0], -1, 1)
     return sign * np.nan_to_num(score.spread) * np.sqrt(frequency * (1 - frequency) / 2)
 
 
 def weightiest(score: Score) -> np.ndarray:
     """The variants among which pairs are looked for, in the genome's order."""
-    sites = score.variants.select("chrom", "pos", "id", "allele", size=np.abs(signed_sds(score))).with_row_index("row")
+    sites = score.variants.select(
+        "chrom", "pos", "id", "allele", size=np.abs(signed_sds(score, score.frequency))
+    ).with_row_index("row")
     chosen = sites.filter(pl.col("size") > 0).top_k(_MOST_VARIANTS, by=["size", "chrom", "pos", "id", "allele"])
     return chosen.sort("chrom", "pos", "id", "allele", "row")["row"].to_numpy().astype(int)
 
@@ -81,21 +84,22 @@ def measure_linkage(
         correlation = np.triu(calls[start : start + _WINDOW] @ calls[start : start + 2 * _WINDOW].T, 1)
         first, second = np.nonzero(np.abs(correlation) > _LEAST_Z / np.sqrt(len(sample)))
         found.append(np.array([variants[start + first], variants[start + second], correlation[first, second]]))
-    pairs, sds = np.hstack(found), signed_sds(score)
+    pairs, sds = np.hstack(found), signed_sds(score, score.frequency)
     first, second, correlation = pairs[0].astype(int), pairs[1].astype(int), pairs[2].round(3).clip(-1, 1)
     kept = np.sort(np.argsort(-np.abs(sds[first] * sds[second] * correlation), kind="stable")[:_MOST_PAIRS])
     return Linkage(first[kept], second[kept], correlation[kept])
 
 
 @dataclass(frozen=True)
-class VarianceParts:
-    """A score's variance, in shares that add up to 1.
+class Moments:
+    """A score's mean and variance in a group of people, in parts that go with its variants.
 
-    own: that of the variants taken singly. paired: that of each pair `first`, `second`. diffuse: the rest.
-    total: the variance that they are shares of.
+    means, own: each variant's part of the mean, and of the variance if taken singly.
+    paired: the variance that each pair `first`, `second` adds. diffuse: the rest of the `total`.
     """
 
-    own: float
+    means: np.ndarray
+    own: np.ndarray
     first: np.ndarray
     second: np.ndarray
     paired: np.ndarray
@@ -103,14 +107,14 @@ class VarianceParts:
     total: float
 
     @classmethod
-    def of(cls, score: Score, variance: float) -> Self:
+    def of(cls, score: Score, mean: float, variance: float) -> Self:
         """What the score's `linkage` leaves unexplained goes to neighbours, as far as LD could account for it."""
-        sds, linkage = signed_sds(score), score.linkage
-        linkage = linkage or Linkage(np.empty(0, int), np.empty(0, int), np.empty(0))
-        first, second = linkage.first, linkage.second
-        own, paired = float(sds @ sds), 2 * sds[first] * sds[second] * linkage.correlation
+        linkage = score.linkage or Linkage(np.empty(0, int), np.empty(0, int), np.empty(0))
+        frequency = _tilted(score, linkage, mean)
+        sds, first, second = signed_sds(score, frequency), linkage.first, linkage.second
+        own, paired = sds**2, 2 * sds[first] * sds[second] * linkage.correlation
         # Less than expected is a matter of scale: the known variance is that of models which left some people out.
-        unexplained = max(variance - own - paired.sum(), 0)
+        unexplained = max(variance - own.sum() - paired.sum(), 0)
         local = 0.0
         if score.linkage is None or score.n_variants > _MOST_VARIANTS or len(first) == _MOST_PAIRS:
             before, after, closeness = _neighbours(score)
@@ -118,33 +122,62 @@ class VarianceParts:
             local = min(unexplained, _most_from_ld(score, sds)) if likely.any() else 0.0
             first, second = np.r_[first, before], np.r_[second, after]
             paired = np.r_[paired, local * likely / max(likely.sum(), 1e-300)]
-        total = max(own + paired.sum() + unexplained - local, 1e-300)
-        return cls(own / total, first, second, paired / total, (unexplained - local) / total, total)
+        means = score.expected(frequency) - score.expected(score.frequency)
+        means += (mean - means.sum()) * score.share
+        total = max(own.sum() + paired.sum() + unexplained - local, 1e-300)
+        return cls(means, own, first, second, paired, unexplained - local, total)
 
-    def scattered(self, coverage: np.ndarray) -> np.ndarray:
-        """The variance that is left if calls go missing at random."""
-        return self.own * coverage + (1 - self.own) * coverage**2
+    def on(self, held: np.ndarray, coverage: float) -> tuple[float, float]:
+        """The mean on the marked variants, and the share of the variance."""
+        paired = self.paired[held[self.first] & held[self.second]].sum()
+        return self.means[held].sum(), (self.own[held].sum() + paired + self.diffuse * coverage**2) / self.total
 
-    def left_by(self, coverage: np.ndarray, target: Genotypes, placement: Placement, people: np.ndarray) -> np.ndarray:
-        """The variance that the listed people's own calls leave."""
-        held = np.isin(self.first, placement.source) & np.isin(self.second, placement.source)
-        variants, places = np.unique(np.r_[self.first[held], self.second[held]], return_inverse=True)
-        first, second = places.reshape(2, -1)
+    def on_calls(self, score: Score, scored: Scored, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same on each listed person's own calls. The lesser variants count by the coverage that they supply."""
+        placement, coverage, chosen = scored.placement, scored.coverage[people], weightiest(score)
+        singly = np.c_[self.means, self.own, score.share]
+        lesser = singly.sum(axis=0) - singly[chosen].sum(axis=0)
         sources, entry = np.unique(placement.source, return_index=True)
-        rows, place = np.unique(placement.rows[entry[np.searchsorted(sources, variants)]], return_inverse=True)
+        typed = np.isin(sources, chosen)
+        variants, (rows, place) = sources[typed], np.unique(placement.rows[entry[typed]], return_inverse=True)
+        both = np.isin(self.first, variants) & np.isin(self.second, variants)
+        first, second = (np.searchsorted(variants, ends[both]) for ends in (self.first, self.second))
         # Whole numbers add exactly, so that no bit of a person's result depends on who else is there.
-        unit = max(np.abs(self.paired).sum(), 1e-300) / 2**23
-        amounts = np.rint(self.paired[held] / unit).astype(np.float32)
+        units = np.maximum(np.abs(singly).sum(axis=0), 1e-250) / 2**50
+        unit = max(np.abs(self.paired).sum(), 1e-250) / 2**23
+        amounts, in_pairs = np.rint(singly[variants] / units), np.rint(self.paired[both] / unit).astype(np.float32)
 
-        def in_pairs(some: np.ndarray) -> np.ndarray:
-            called = (target.levels(rows, some) != MISSING)[place]
-            return amounts @ (called[first] & called[second]).astype(np.float32)
+        def sums(some: np.ndarray) -> np.ndarray:
+            called = (
+                (scored.located.levels(rows, some) != MISSING)[place] if len(rows) else np.empty((0, len(some)), bool)
+            )
+            paired = (in_pairs @ (called[first] & called[second]).astype(np.float32)).astype(float)
+            return np.c_[(called.T @ amounts) * units, paired * unit]
 
-        paired = np.zeros(len(people))
-        if held.any():
-            parts = np.array_split(people, -(-len(people) // _PEOPLE_AT_ONCE))
-            paired = np.concatenate(list(parallel.imap(in_pairs, parts))).astype(float) * unit
-        return self.own * coverage + paired + self.diffuse * coverage**2
+        parts = np.array_split(people, -(-len(people) // _PEOPLE_AT_ONCE))
+        mean, own, share, paired = np.vstack(list(parallel.imap(sums, parts))).T
+        rest = ((coverage - share) / lesser[2]).clip(0, 1) if lesser[2] > 1e-6 else coverage
+        return mean + rest * lesser[0], (own + rest * lesser[1] + paired + self.diffuse * coverage**2) / self.total
+
+
+def _tilted(score: Score, linkage: Linkage, mean: float) -> np.ndarray:
+    """The frequencies in people whose score has that mean, such as controls, from those of the whole study.
+
+    Under a logistic model, an allele's log-odds differ between them in proportion to its marginal effect.
+    """
+    frequency, sds = np.nan_to_num(score.frequency), signed_sds(score, score.frequency)
+    marginal = sds.copy()
+    for one, other in ((linkage.first, linkage.second), (linkage.second, linkage.first)):
+        marginal += np.bincount(one, linkage.correlation * sds[other], len(sds))
+    per_allele = np.sqrt(np.maximum(2 * frequency * (1 - frequency), 1e-12))
+    effect, weight, tilt, tilted = marginal / per_allele, sds / per_allele, 0.0, frequency
+    for _ in range(_TILT_STEPS):
+        if not (slope := (2 * tilted * (1 - tilted) * effect) @ weight) > 0:
+            break
+        tilt += (mean - 2 * (tilted - frequency) @ weight) / slope
+        odds = np.exp(np.clip(tilt * effect, -_MOST_TILT, _MOST_TILT))
+        tilted = frequency * odds / (1 - frequency + frequency * odds)
+    return tilted
 
 
 def _neighbours(score: Score) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -169,21 +202,23 @@ def _most_from_ld(score: Score, sds: np.ndarray) -> float:
     return most
 
 
-def variance_kept(score: Score, variance: float, scored: Scored) -> np.ndarray:
-    """For each person, the variance of scores as complete as theirs, as a share of the whole score's `variance`."""
+def partial_moments(score: Score, mean: float, variance: float, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
+    """Of scores as complete as each person's: their mean, and their share of the whole score's `variance`."""
     coverage = scored.coverage
     if (coverage == 1).all() or not variance > 0:
-        return np.ones(len(coverage))
-    parts = VarianceParts.of(score, variance)
-    kept = parts.scattered(coverage)
+        return np.full(len(coverage), mean), np.ones(len(coverage))
+    # As if calls went missing at random.
+    own = min(np.sum(signed_sds(score, score.frequency) ** 2) / variance, 1)
+    means, kept = mean * coverage, own * coverage + (1 - own) * coverage**2
     if scored.departures is not None:
         # An expected score lacks just the variance that the joint imputations have about it, LD and all.
-        within_reach = _within_reach(parts, scored)
-        drawn = within_reach - mean_of(scored.departures**2) / parts.total
-        kept = np.maximum(drawn, np.maximum(np.minimum(coverage, kept), _LEAST_IMPUTED * within_reach))
+        moments, held = Moments.of(score, mean, variance), reached(scored)
+        means[:], within_reach = moments.on(held, score.share[held].sum())
+        drawn = within_reach - mean_of(scored.departures**2) / moments.total
+        kept = np.maximum(drawn, np.maximum(kept, _LEAST_IMPUTED * within_reach))
     elif len(sparse := np.flatnonzero(coverage < _NEARLY_WHOLE)):
-        kept[sparse] = parts.left_by(coverage[sparse], scored.located, scored.placement, sparse)
-    return np.where(coverage == 1, 1, np.maximum(kept, _LEAST_KEPT))
+        means[sparse], kept[sparse] = Moments.of(score, mean, variance).on_calls(score, scored, sparse)
+    return np.where(coverage == 1, mean, means), np.where(coverage == 1, 1, np.maximum(kept, _LEAST_KEPT))
 
 
 def reached(scored: Scored) -> np.ndarray:
@@ -193,25 +228,16 @@ def reached(scored: Scored) -> np.ndarray:
     return held | scored.account["r2"].is_not_null().to_numpy() if "r2" in scored.account else held
 
 
-def _within_reach(parts: VarianceParts, scored: Scored) -> float:
-    """The variance that goes with the variants that the genotypes or the panel hold."""
-    held = reached(scored)
-    coverage = scored.account["share"].to_numpy()[held].sum()
-    paired = parts.paired[held[parts.first] & held[parts.second]].sum()
-    return float(parts.own * coverage + paired + parts.diffuse * coverage**2)
-
-
 def normal_percentile(z_scores: np.ndarray) -> np.ndarray:
     return 100 * np.vectorize(NormalDist().cdf, otypes=[float])(np.nan_to_num(z_scores)) + 0 * z_scores
 
 
 def as_if_whole(score: Score, distribution: Binned, scored: Scored) -> np.ndarray:
     """Each person's score, moved to where it would lie among whole scores; NaN for someone without a call."""
-    kept, mean = variance_kept(score, distribution.sd**2, scored), distribution.mean
-    # A missing call takes the mean of cases and controls together, and an imputed one that of a population.
-    held = scored.coverage if scored.departures is None else score.share[reached(scored)].sum()
-    moved = mean + (scored.score - held * mean) / np.sqrt(kept)
-    return np.where(scored.coverage == 1, scored.score, np.where(held > 0, moved, np.nan))
+    means, kept = partial_moments(score, distribution.mean, distribution.sd**2, scored)
+    moved = distribution.mean + (scored.score - means) / np.sqrt(kept)
+    uncalled = (scored.coverage == 0) & (scored.departures is None)
+    return np.where(scored.coverage == 1, scored.score, np.where(uncalled, np.nan, moved))
 
 
 def ranked(distribution: Binned, values: np.ndarray, coverage: np.ndarray) -> np.ndarray:

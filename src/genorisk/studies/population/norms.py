@@ -19,7 +19,7 @@ from genorisk.genotypes.sums import Placement
 from genorisk.model import Binned, Linkage, Score
 from genorisk.studies.population.placing import Members, Placed
 from genorisk.studies.population.summaries import Summary, summarise
-from genorisk.transfer.completeness import measure_linkage, normal_percentile, ranked, variance_kept
+from genorisk.transfer.completeness import measure_linkage, normal_percentile, partial_moments, ranked
 from genorisk.transfer.scoring import Scored, wanted_variants
 
 if TYPE_CHECKING:
@@ -116,10 +116,10 @@ class Norm:
         departed, slopes = _departures(part, self.expected, scored.located, placement, imputer)
         residual = departed.score - (slopes * components).sum(axis=1)
         variance = _implied_variance(part, self.expected, components) * self.spread.factor(components)
-        if departed.departures is not None:  # As if they had the variance that `variance_kept` is told of.
+        if departed.departures is not None:  # As if they had the variance that `partial_moments` is told of.
             scale = np.sqrt(self.variance / np.where(placed.known, variance, self.variance))
             departed = replace(departed, departures=departed.departures * scale)
-        variance *= variance_kept(part, self.variance, departed)
+        variance *= partial_moments(part, 0.0, self.variance, departed)[1]
         variance += (slopes**2 * placed.uncertainty).sum(axis=1)
         ranked_people = placed.known & ((departed.coverage > 0) | (imputer is not None))
         z_score = np.where(ranked_people, residual / np.sqrt(variance), np.nan).round(9)

@@ -38,7 +38,8 @@ def test_the_tails_keep_their_share_at_low_coverage(study, tmp_path, pattern, re
     whole = genorisk.predict(model, folder / "others").scores
     partial = genorisk.predict(model, others.variants(typed).write(tmp_path / "chip"), **FEW).scores
     assert partial["score"].std() < 0.8 * whole["score"].std()
-    assert tails(partial) == pytest.approx(tails(whole), abs=0.04)
+    # A fifth in theory, and for whole scores a little more, since the training controls are few.
+    assert 0.17 < tails(partial) < tails(whole) + 0.04
     assert partial["percentile"].mean() == pytest.approx(whole["percentile"].mean(), abs=4)
 
 

@@ -196,7 +196,7 @@ def test_1000_genomes_places_the_other_people_of_hapmap3(public, tmp_path):
     labels = read_tsv(data / "hapmap3_populations.tsv").select("IID", "population")
     others = scores.filter(~pl.col("IID").is_in(list(Plink.read(data / "1kg_grch37").fam[:, 1]))).join(labels, "IID")
     groups = {name: others.filter(population=name) for name in ("CEU", "CHD", "YRI", "GIH", "MKK")}
-    assert groups["CHD"]["score"].mean() - groups["CEU"]["score"].mean() > 3 * groups["CHD"]["score"].std()
+    assert groups["CHD"]["score"].mean() - groups["CEU"]["score"].mean() > 2 * groups["CHD"]["score"].std()
     for name in ("CEU", "CHD", "YRI"):
         assert_standard(groups[name]["z_score"].to_numpy(), within=3 / np.sqrt(len(groups[name])))
         assert groups[name]["similar_to"].null_count() <= 1

@@ -152,6 +152,19 @@ def test_risk_from_a_published_effect_averages_the_prevalence(folder, targets, w
     assert mean == pytest.approx(0.1, rel=1e-3)
 
 
+def test_validate_judges_the_adjusted_score_and_each_group(folder, targets, whole, tmp_path):
+    """Cases are commoner in the south, where the score is higher, and it has no effect of its own."""
+    status = np.random.default_rng(4).random(400) < np.repeat([0.2, 0.8], 200)
+    cohort = targets.people(np.arange(400)).with_status(status).write(tmp_path / "cohort")
+    result = genorisk.validate(folder / "score.txt", cohort, population=folder / "prepared")
+    raw = whole.scores["score"][:400].to_numpy()
+    assert stats.mannwhitneyu(raw[status], raw[~status]).statistic / status.sum() / (~status).sum() > 0.7
+    assert result.metrics["test"]["auc"] == pytest.approx(0.5, abs=0.07)
+    assert set(result.metrics["subgroups"]) == {"north", "south"}
+    both = result.predictions.join(whole.scores, "IID")
+    np.testing.assert_allclose(both.select("score", "z_score"), both.select("score_right", "z_score_right"), atol=1e-5)
+
+
 def test_the_report_shows_groups_and_nobody(folder, whole):
     report = (folder / "scores.report.html").read_text(encoding="utf-8")
     assert report.count("<img") == 2

@@ -288,6 +288,8 @@ def validate(
     horizon: float | None = None,
     age: str | None = None,
     trust_age_sex: bool | None = False,
+    population: PathLike | Iterable[PathLike] | None = (),
+    population_labels: PathLike | None = None,
     map: PathLike | None = None,
     columns: str | Iterable[str] | Mapping[str, str] | None = (),
     min_coverage: float | None = 0.75,

@@ -10,6 +10,7 @@ from genorisk.formats.model.training_record import TrainingRecord, read_record
 from genorisk.formats.text import write_table
 from genorisk.inputs.external import load_external
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
+from genorisk.inputs.population import population_files
 from genorisk.inputs.reference import panel_files
 from genorisk.inputs.risk import risk_request, with_models_prevalence
 from genorisk.inputs.targets import as_models, load_models
@@ -55,7 +56,8 @@ def validate(
     """
     paths, out, chosen, given = as_paths(genotypes), as_out(out), ValidateOptions.of(options), as_models(model)
     files = [item for item in given if isinstance(item, Path) and not isinstance(item, Held)]
-    with folder_job(out, [*paths, *files, *chosen.training, *panel_files(chosen)], chosen) as folder:
+    inputs = [*paths, *files, *chosen.training, *panel_files(chosen), *population_files(chosen)]
+    with folder_job(out, inputs, chosen) as folder:
         ledger = Ledger()
         judged = _only(load_models(given, chosen, ledger), chosen)
         chosen = with_models_prevalence(chosen, judged, ledger)

@@ -10,6 +10,7 @@ from genorisk.cohort import Cohort
 from genorisk.cohort.cleaning import clean_people
 from genorisk.errors import InputError, examples
 from genorisk.inputs.cohort import load_cohort
+from genorisk.inputs.population import compare_with, open_population
 from genorisk.inputs.reference import open_imputer
 from genorisk.inputs.risk import risk_request
 from genorisk.inputs.targets import absent_sites
@@ -18,6 +19,7 @@ from genorisk.model import Calibration, Covariate, RiskModel
 from genorisk.model.covariate_checks import far_values
 from genorisk.options.external import ValidateOptions
 from genorisk.studies.validation.cohort import ExternalCohort, prepare_external
+from genorisk.studies.validation.in_population import SIMILAR_TO, with_population
 from genorisk.studies.validation.overlap import Trainees
 from genorisk.transfer.training_frequencies import refuse_own_people
 
@@ -46,11 +48,13 @@ def load_external(
     else:
         loading = options
     strata = [column.name for column in further if column.levels is not None]
-    cohort = load_cohort(paths, loading, strata, [options.by] if options.by else [])
+    opening = said or Ledger()
+    source = open_population(options, options.scratch, opening)
+    by = [options.by] if options.by and not (source and options.by == SIMILAR_TO) else []
+    cohort = load_cohort(paths, loading, strata, by)
     if calibrations:
         cohort = _on_models_scale(cohort, calibrations[0], further, options)
-    if said:
-        cohort.ledger.notes[:0], cohort.ledger.cautions[:0] = said.notes, said.cautions
+    cohort.ledger.notes[:0], cohort.ledger.cautions[:0] = opening.notes, opening.cautions
     cohort = _as_coded(_within_range(_as_numbers(cohort, coded), models), [*coded, *further])
     cleaned = clean_people(cohort, options)
     if isinstance(training, str):
@@ -66,7 +70,9 @@ def load_external(
         cohort.ledger,
         external.failed,
     )
-    return replace(external, absent=absent_sites(options), imputer=imputer)
+    external, judged = replace(external, absent=absent_sites(options), imputer=imputer), external.cohort.included
+    population = compare_with(source, cohort.genotypes, judged, external.absent, options.chain, cohort.ledger)
+    return with_population(external, population) if population else external
 
 
 def _covariates(models: list[RiskModel], options: ValidateOptions) -> list[Covariate]:

@@ -24,6 +24,7 @@ from genorisk.studies.validation.overlap import Overlap, Trainees, remove_overla
 from genorisk.transfer.locating import AbsentSites
 
 if TYPE_CHECKING:
+    from genorisk.studies.population.population import Comparison
     from genorisk.transfer.imputation.scores import Imputer
 
 FOLDS = 10
@@ -48,6 +49,7 @@ class ExternalCohort:
     overlap: Overlap
     absent: AbsentSites | None = None
     imputer: "Imputer | None" = None
+    population: "Comparison | None" = None
 
     @property
     def cohort(self) -> Cohort:

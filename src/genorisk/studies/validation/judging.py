@@ -45,6 +45,7 @@ class Validation:
     shifted: Shifted | None
     recalibration: Recalibration | None
     contrast: Contrast | None
+    in_population: dict[str, pl.Series]
 
     @property
     def cohort(self) -> Cohort:
@@ -99,7 +100,7 @@ class Validation:
             nothing = pl.lit(None, pl.Float64)
             rows = rows.with_columns(study_probability=nothing, baseline_probability=nothing)
         further = self.recalibration.tested.columns if self.recalibration else {}
-        return rows.with_columns(coverage=self.coverage, **further).fill_nan(None)
+        return rows.with_columns(coverage=self.coverage, **further, **self.in_population).fill_nan(None)
 
 
 def validate_model(model: RiskModel, external: ExternalCohort, request: RiskRequest) -> Validation:
@@ -140,6 +141,7 @@ def validate_model(model: RiskModel, external: ExternalCohort, request: RiskRequ
         shifted=_shifted(model, tested),
         recalibration=recalibration,
         contrast=ancestry_contrast(model, predicted.scored, external),
+        in_population=predicted.in_population,
     )
 
 

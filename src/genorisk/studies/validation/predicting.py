@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from genorisk.model import Modelled, RiskModel, RiskRequest
 from genorisk.outcomes import Outcome, Predictions, fit_regression
 from genorisk.outcomes.predictions import BASELINE, MODEL
 from genorisk.studies.validation.cohort import ExternalCohort
+from genorisk.studies.validation.in_population import as_judged
 from genorisk.transfer.scoring import Scored, apply_score
 from genorisk.transfer.uncertainty import ten_draws
 
@@ -21,6 +23,7 @@ class ExternalPredictions:
     scored: Scored
     tested: Predictions
     modelled: Modelled | None
+    in_population: dict[str, pl.Series]
 
 
 def predict_external(model: RiskModel, external: ExternalCohort, request: RiskRequest) -> ExternalPredictions:
@@ -35,7 +38,8 @@ def predict_external(model: RiskModel, external: ExternalCohort, request: RiskRe
         external.failed,
         fill_from=None if model.score.centred else cohort.mask(people),
     )
-    matrix, score, table, modelled = design.matrix[people], scored.score[people], cohort.rows_of(people), None
+    score, in_population = as_judged(model, scored, external)
+    matrix, table, modelled = design.matrix[people], cohort.rows_of(people), None
 
     def fitted(columns: np.ndarray, added: np.ndarray | None = None) -> np.ndarray:
         return _out_of_fold(columns, outcome, external.fold, added, scaled=model.calibration is None)
@@ -51,7 +55,7 @@ def predict_external(model: RiskModel, external: ExternalCohort, request: RiskRe
     adjusted = [fitted(matrix, genetic), fitted(matrix)] if design.adjusts else plain
     linear, one_fold = np.array([*plain, *adjusted]), np.zeros(len(people), int)
     tested = Predictions(people, outcome, score, linear, one_fold, cohort.families[people])
-    return ExternalPredictions(scored, _with_risks(tested, model, modelled, external, request), modelled)
+    return ExternalPredictions(scored, _with_risks(tested, model, modelled, external, request), modelled, in_population)
 
 
 def _out_of_fold(

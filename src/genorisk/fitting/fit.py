@@ -8,6 +8,7 @@ import numpy as np
 from genorisk.cohort import Cohort
 from genorisk.fitting.calibration import GeneticPart, NestedModels, calibration_slopes
 from genorisk.fitting.candidates import Tuning
+from genorisk.fitting.outside import OutsideScore
 from genorisk.fitting.recipe import Recipe
 from genorisk.fitting.stacking import Choice
 from genorisk.fitting.training_sets import Sourcing, TrainingSets, prepare_sets
@@ -37,7 +38,7 @@ class Fit:
     out_of_fold_slope: float
     slope: float
     own: Score
-    outside: list[tuple[Score, float]]
+    outside: list[tuple[OutsideScore, float]]
     everyone: GeneticPart
     left_out: GeneticPart
     nested: NestedModels
@@ -74,7 +75,7 @@ class Fit:
     def whole_score(self) -> Score:
         """The cohort's own variants and the outside scores, as one."""
         own = replace(self.own, variants=mark_pairwise(self.own.variants, self.sets.cohort.genotypes))
-        return own.plus([score.scaled(factor) for score, factor in self.outside if factor])
+        return own.plus([part.score.scaled(factor) for part, factor in self.outside if factor])
 
     def modelled(self, row: int, people: np.ndarray, score: np.ndarray) -> Modelled:
         """The people as the `MODEL` or the `BASELINE` sees them."""
@@ -119,7 +120,7 @@ def calibrated(recipe: Recipe, request: RiskRequest, sets: TrainingSets, tuning:
         out_of_fold_slope=float(slopes[0]),
         slope=float(own_slope),
         own=own,
-        outside=[(part.score, float(factor)) for part, factor in zip(outside, factors, strict=True)],
+        outside=[(part, float(factor)) for part, factor in zip(outside, factors, strict=True)],
         everyone=everyone,
         left_out=left_out,
         nested=nested,

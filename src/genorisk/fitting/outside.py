@@ -34,7 +34,7 @@ class _Standard:
     slack: float
 
 
-_USUAL = _Standard(p=0.1, slack=0.5)
+_USUAL = _Standard(p=0.1, slack=1.0)
 # Nearly every score differs by ancestry. Where the outcome does too, a weight of pure noise would rank people by it.
 _WHERE_CONFOUNDED = _Standard(p=0.005, slack=2.0)
 

@@ -29,6 +29,11 @@ def outside_methods(study: TrainingStudy) -> list[str]:
             f"{summary.ld_people:,} people of {gwas.panel}, and turned into weights for {summary.variants_used:,} "
             "variants by Gibbs sampling under a mixture prior that was learnt from the statistics."
         )
+        if gwas.informed_by:
+            sentences.append(
+                "Those were averaged with a second fit, in which a variant's prior odds of an effect partly followed "
+                f"its posterior probability in {', '.join(gwas.informed_by)}."
+            )
     if any(gwas.overlap for gwas in study.gwas):
         sentences.append(
             "Sample overlap was estimated from the correlation between the GWAS's z-scores and the cohort's, on "

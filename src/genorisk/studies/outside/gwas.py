@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from genorisk.cohort import Cohort
 from genorisk.cohort.exact_tests import PASSED
 from genorisk.cohort.variant_qc import VariantFilter
 from genorisk.fitting.outside import OutsideScore
@@ -20,6 +21,7 @@ from genorisk.ledger import Ledger
 from genorisk.model import VARIANT_KEY, Score
 from genorisk.studies.gwas_fit import GwasFit, add_cautions, check_and_fit
 from genorisk.studies.outside.gwas_overlap import Overlap, settle_overlap
+from genorisk.studies.outside.sharing import PlacedFit, informed
 from genorisk.transfer.matching import match_variants
 from genorisk.transfer.sites import mark_pairwise
 
@@ -41,6 +43,11 @@ class Panel:
         single = (np.bincount(found.source)[found.source] == 1) & (np.bincount(found.rows)[found.rows] == 1)
         return cls(reference, found.take(single & np.isin(found.rows, reference.wanted_rows)))
 
+    @classmethod
+    def of_training(cls, cohort: Cohort, people: np.ndarray, rows: np.ndarray) -> Self:
+        reference = Reference("the training set", cohort.genotypes, cohort.in_id_order(people))
+        return cls(reference, replace(Placement.at(rows), source=rows))
+
     @cached_property
     def _pairs(self) -> pl.DataFrame:
         found = self.placement
@@ -49,7 +56,9 @@ class Panel:
 
     def align(self, results: Aligned) -> Aligned:
         """From the cohort's variants and alleles to the panel's."""
+        results.require_results()
         kept = results.only(np.isin(np.arange(results.rows.max() + 1), self.placement.source), _NOT_IN_PANEL)
+        kept.require_results()
         table = kept.results.cast({"row": pl.Int64}).join(self._pairs, left_on="row", right_on="cohort")
         table = table.with_columns(
             row="panel",
@@ -79,52 +88,73 @@ class GwasSource:
 
 @dataclass(frozen=True, eq=False)
 class GwasScore(OutsideScore):
-    """With its `fit`, the name of its LD `panel`, and the GWAS's `overlap` with the cohort if that can be told."""
+    """The `weights` that a `fit` gives. There are none if the GWAS shows no signal.
+
+    panel: the name of its LD panel. overlap: with the cohort, if that can be told.
+    informed_by: the other studies that helped to tell which variants have an effect.
+    """
 
     weights: Score
     fit: GwasFit
     panel: str
     overlap: Overlap | None
+    informed_by: list[str]
 
     @property
     def score(self) -> Score:
         return self.weights
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self.fit.summary) | {"overlap": self.overlap and asdict(self.overlap)}
+        overlap = self.overlap and asdict(self.overlap)
+        return asdict(self.fit.summary) | {"overlap": overlap, "informed_by": self.informed_by}
 
 
 def gwas_scores(sources: list[GwasSource], ground: Ground, remove_overlap: bool) -> list[GwasScore]:
     """Each GWAS is fitted on the variants that pass QC in the training people, so none of its weight is lost."""
     if not sources:
         return []
-    cohort, quality, passing = ground.cohort, ground.quality, _passing(ground)
-    training = Reference("the training set", cohort.genotypes, cohort.in_id_order(ground.people))
-    rows = np.flatnonzero(passing)
-    own = Panel(training, replace(Placement.at(rows), source=rows))
-    panels = [source.panel or own for source in sources]
-    aligned = []
-    for source, panel in zip(sources, panels, strict=True):
-        results = source.results.only(passing, _FAILS_QC)
-        results.require_results()
-        aligned.append(panel.align(results))
-        aligned[-1].require_results()
-    scores = []
+    cohort, seed, passing = ground.cohort, ground.quality.seed, _passing(ground)
+    training = Panel.of_training(cohort, ground.people, np.flatnonzero(passing))
+    panels = [source.panel or training for source in sources]
+    aligned = [panel.align(one.results.only(passing, _FAILS_QC)) for one, panel in zip(sources, panels, strict=True)]
+    fits, overlaps = [], []
     for source, panel, results in zip(sources, panels, aligned, strict=True):
         # One LD serves all the studies that share a panel.
-        needed = np.unique(
-            np.concatenate([part.rows for part, its in zip(aligned, panels, strict=True) if its is panel])
-        )
-        ld = panel.reference.ld(panel.reference.people_for(results), needed, quality.maf)
+        needed = np.unique(np.concatenate([one.rows for one, its in zip(aligned, panels, strict=True) if its is panel]))
+        ld = panel.reference.ld(panel.reference.people_for(results), needed, ground.quality.maf)
         placement = panel.in_cohort(ld)
-        fit = check_and_fit(results, ld, source.n, quality.seed, Ledger())
+        _hold_only(ld, fits)
+        fit = check_and_fit(results, ld, source.n, seed, Ledger())
         fit, overlap = settle_overlap(fit, placement, ground, remove_overlap)
         add_cautions(fit, cohort.ledger)
-        score, values = _score(fit, placement, ground)
-        scores.append(GwasScore(score.name, values, score.n_variants, score, fit, panel.reference.name, overlap))
-    for gwas in scores:
-        gwas.fit.ld.release()
+        fits.append(PlacedFit(fit, placement))
+        overlaps.append(overlap)
+    scores = []
+    for own, panel, overlap in zip(fits, panels, overlaps, strict=True):
+        _hold_only(own.fit.ld, fits)
+        fit, helpers = informed(own, [other for other in fits if other is not own], len(passing), seed)
+        score, values = _score(fit, own.placement, ground)
+        scores.append(
+            GwasScore(
+                name=score.name,
+                values=values,
+                n_variants=score.n_variants,
+                weights=score,
+                fit=fit,
+                panel=panel.reference.name,
+                overlap=overlap,
+                informed_by=helpers,
+            )
+        )
+    _hold_only(None, fits)
     return scores
+
+
+def _hold_only(ld: Ld | None, fits: list[PlacedFit]) -> None:
+    """Memory is planned for the correlations of one panel."""
+    for other in fits:
+        if other.fit.ld is not ld:
+            other.fit.ld.release()
 
 
 def _passing(ground: Ground) -> np.ndarray:
@@ -144,7 +174,7 @@ def _passes(qc: VariantFilter, block: Block, rows: np.ndarray) -> np.ndarray:
 def _score(fit: GwasFit, placement: Placement, ground: Ground) -> tuple[Score, np.ndarray]:
     """In the GWAS's own units, centred on the training people."""
     genotypes, weights = ground.cohort.genotypes, fit.posterior.weights * fit.statistics.trait_sd
-    used = placement.take(weights[placement.source] != 0)
+    used = placement.take((weights[placement.source] != 0) & fit.summary.signal)
     weight = np.where(used.swapped, -1, 1) * weights[used.source]
     frequency = allele_frequency(genotypes.counts(used.rows, ground.cohort.mask(ground.people)))
     variants = genotypes.variants.select(VARIANT_KEY)[used.rows].with_columns(weight=weight, frequency=frequency)

@@ -63,7 +63,7 @@ def build_model(fit: Fit) -> RiskModel:
         intercept=intercept,
         covariates=sets.design.covariates,
         covariate_weights=tuple(weights),
-        outside={score.name: factor for score, factor in fit.outside},
+        outside={part.name: factor for part, factor in fit.outside},
         provenance={
             "method": fit.recipe.name,
             **fit.details,
@@ -78,7 +78,9 @@ def _anchors(fit: Fit) -> pl.DataFrame:
     """With X variants comes much of X, since it takes many to see how a target codes its males."""
     genotypes, passed = fit.sets.cohort.genotypes, fit.sets.screen.passed[-1]
     groups = [passed]
-    if any("X" in score.variants["chrom"] for score in (fit.own, *(score for score, _ in fit.outside))):
+    if any(
+        "X" in score.variants["chrom"] for score in (fit.own, *(part.score for part, factor in fit.outside if factor))
+    ):
         groups = [passed & ~genotypes.on("X"), passed & genotypes.on("X")]
     return pl.concat(anchors_among(genotypes.variants, np.flatnonzero(group)) for group in groups)
 

@@ -4,7 +4,6 @@ VIPRS must be on the PATH, from an environment of its own. The peers' weights ar
 again without them. `python benchmarks/bench_derive.py [SEEDS] [POPULATION ...]` prints the table of accuracy.
 """
 
-import json
 import os
 import shutil
 import sys
@@ -56,8 +55,8 @@ def _derive(study: Study, *words: object, repeats: int = 3) -> tuple[Timing, flo
 
 
 def bench_derive() -> None:
-    """160,000 variants, or 20,000 for each of $GENORISK_CHROMOSOMES."""
-    study = Genome("coalescent", int(os.environ.get("GENORISK_CHROMOSOMES", 8))).study("medium", 1)
+    """160,000 variants, or 13,000 for each of $GENORISK_CHROMOSOMES."""
+    study = Genome("segments", int(os.environ.get("GENORISK_CHROMOSOMES", 12))).study("medium", 1)
     ours, accuracy = _derive(study)
     job = f"`derive`, {len(study.genome.variants):,} variants"
     theirs, weights, shrink = _ldpred2(study)
@@ -88,18 +87,6 @@ def bench_derive_imputed() -> None:
     _at_scale(Genome("dense", 234), 0.02, "--memory", "8GB")
 
 
-def bench_derive_height() -> None:
-    """A real GWAS and its panel, given as $GENORISK_GWAS and $GENORISK_MOSAIC."""
-    if "GENORISK_GWAS" in os.environ:
-        ours = genorisk(
-            "derive", os.environ["GENORISK_GWAS"], "--ld", os.environ["GENORISK_MOSAIC"], "--out", "derived"
-        )
-        gwas = json.loads((WORK / "derived/metrics.json").read_text())["gwas"][0]
-        row(
-            f"`derive`, {gwas['name']}", "", "", f"{ours.seconds:.3g} s", "", f"Heritability {gwas['heritability']:.4f}"
-        )
-
-
 def _in_process(study: Study) -> tuple[float, float]:
     result = library.derive(study.path, ld=study.genome.panel(PANEL), threads=THREADS)
     heritability = result.metrics["gwas"][0]["heritability"]
@@ -126,4 +113,4 @@ def main(seeds: int, populations: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1, sys.argv[2:] or ["coalescent"])
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1, sys.argv[2:] or ["segments"])

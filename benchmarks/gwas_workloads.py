@@ -52,7 +52,7 @@ def _coalescent(
         trees = msprime.sim_ancestry(
             samples, demography=history, recombination_rate=rate_map, random_seed=segment + 1
         ).simplify()
-        trees = msprime.sim_mutations(trees, 1.4e-8, model="binary", random_seed=segment + 1)
+        trees = msprime.sim_mutations(trees, 1.4e-8 * max(1, 1000 / spacing), model="binary", random_seed=segment + 1)
         common = [
             site.id
             for tree in trees.trees()

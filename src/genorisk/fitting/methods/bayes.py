@@ -56,6 +56,7 @@ class _Regression:
         self.n_variants = (genome.scale > 0).sum(axis=0)
         self.prior = MixturePrior.first(sets.outcome.typical_genetic_variance * self.null_information, len(genome.rows))
         self.uncertainty = np.zeros(len(nulls))  # Posterior variance of a person's score.
+        self.freedom = np.ones(len(nulls))  # The share of the degrees of freedom that the effects have not used.
         self.rounds = self._rounds()
 
     def _rounds(self) -> list[list[_Task]]:
@@ -83,20 +84,24 @@ class _Regression:
     def run_pass(self, number: int, gain: float) -> float:
         """Update every block once, by `gain` of what it proposes. Returns how far the scores were from settled."""
         proposed, uncertainty, prior_scores = np.zeros_like(self.scores), np.zeros(len(self.scores)), []
+        used = np.zeros(len(self.scores))
         for tasks in self.rounds:
             residuals, variances = self._refit_others()
             # The variance of a null variant's score. It must be the residuals' own: among so many null
             # variants, an error of 1% would pass for the whole polygenic signal.
             information = (residuals**2).sum(axis=1) * self.inflation
-            propose = partial(self._propose, number, self.genome.residuals(residuals), information)
+            # The z-score that a unit of effect makes. Other effects absorb part of it, as they do of any change.
+            unit = variances.sum(axis=1) * self.freedom / np.sqrt(information)
+            propose = partial(self._propose, number, self.genome.residuals(residuals), information, unit)
             changes, expected = [], np.zeros(len(self.scores))
             moved = np.zeros((self.genome.calls.n_people, len(self.scores)))
             for result, change, shift in parallel.imap(propose, tasks):
                 changes.append(change)
                 prior_scores.append(result.score)
                 moved += shift
-                expected += result.shift.sum(axis=0)
-                uncertainty += (result.spread - result.shift).sum(axis=0) / information
+                expected += result.shift.sum(axis=0) / unit**2 * variances.sum(axis=1)
+                used += (result.spread - result.shift).sum(axis=0)
+                uncertainty += (result.spread - result.shift).sum(axis=0) / unit**2
             moved = moved[self.sets.people].T
             # Blocks that share a signal, through LD that reaches far, would overshoot together.
             length = gain * np.minimum(1, 1.3 * expected / np.maximum((variances * moved**2).sum(axis=1), 1e-12))
@@ -106,6 +111,7 @@ class _Regression:
             proposed += moved
         self.prior = self.prior.updated(np.concatenate(prior_scores), self.n_variants, gain)
         self.uncertainty = np.maximum(uncertainty, 0)
+        self.freedom = 1 / (1 + np.maximum(used, 0) / self.members.sum(axis=1))
         # A score too faint to matter needs no more passes, however it jitters.
         return float(np.mean(proposed.var(axis=1) / np.maximum(self.scores.var(axis=1), 0.02)))
 
@@ -119,13 +125,13 @@ class _Regression:
         return self.sets.outcome.working(self.scores + self.other, self.members)
 
     def _propose(
-        self, number: int, residuals: Residuals, information: np.ndarray, task: _Task
+        self, number: int, residuals: Residuals, information: np.ndarray, unit: np.ndarray, task: _Task
     ) -> tuple[Sample, np.ndarray, np.ndarray]:
         """Sample a task's blocks. Also returns the change to its means, and to the scores (everyone, sets)."""
-        genome, unit = self.genome, np.sqrt(information[:, None]).astype(np.float32)
+        genome, unit = self.genome, unit[:, None].astype(np.float32)
         block, scale = genome.calls.read(genome.rows[task.index]), np.ascontiguousarray(genome.scale[task.index].T)
         evidence = Evidence(
-            z=genome.correlate(block, task.index, residuals)[:, 0].T / unit,
+            z=genome.correlate(block, task.index, residuals)[:, 0].T / np.sqrt(information[:, None], dtype=np.float32),
             origin=task.means * unit,
             power=np.ones_like(scale),
             log_variance=log_variance(np.maximum(scale, 0.1) ** -2),

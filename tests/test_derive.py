@@ -234,6 +234,23 @@ def test_max_variants_and_extract(world, table, clean, derive, tmp_path):
     assert summary(chip)["dropped"]["not in --extract"] == N_VARIANTS * 2 // 3
 
 
+def test_another_build_without_rsids_is_refused_or_lifted(world, table, clean, derive, tmp_path):
+    """Every position is then another variant's, and a third of those have the same alleles."""
+    others = np.random.default_rng(0).choice(["G", "C", "T"], N_VARIANTS)
+    panel = world.panel.variants(ROWS)
+    panel.bim[:, 5] = others
+    moved = table.drop("rsid").with_columns(pl.col("base_pair_location") + 1000, other_allele=others)
+    with pytest.raises(InputError, match="different builds"):
+        derive(moved, ld=panel.write(tmp_path / "panel"))
+    size = 1000 * (N_VARIANTS + 5)
+    chains = (
+        f"chain 1 chr{n} {size} + 1000 {size} chr{n} {size} + 0 {size - 1000} {n}\n{size - 1000}\n\n" for n in "12"
+    )
+    (tmp_path / "back.chain").write_text("".join(chains))
+    lifted = derive(moved, ld=tmp_path / "panel", chain=tmp_path / "back.chain")
+    assert lifted.model.variants["weight"].equals(clean.model.variants["weight"])
+
+
 def test_a_stopped_run_resumes(files, clean, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(stages, "WORTH_SAVING", 0)
     options = {"ld": files[1], "out": tmp_path / "run", "save_ld": True}

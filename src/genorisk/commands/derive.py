@@ -52,7 +52,7 @@ def derive(*gwas: PathLike | Iterable[PathLike], out: PathLike | None = None, **
     panel = [ld_file.saved_ld_path(path) or path for path in chosen.ld]
     with folder_job(out, [*paths, *panel], chosen, resumable=True) as folder:
         reference = open_reference(panel, chosen, ledger)
-        studies = read_studies(paths, reference, chosen, ledger)
+        studies = read_studies(paths, reference, chosen, ledger, chosen.chain)
         result = DeriveResult(derive_model(studies, reference, chosen, ledger), paths, out)
         if folder:
             save_model(result.model, folder / FILE_NAME)

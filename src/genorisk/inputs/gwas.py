@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError, people_text
+from genorisk.formats.chain import Chain
 from genorisk.formats.genotypes.genotype_files import open_genotypes, read_variant_list
 from genorisk.formats.gwas.ld_file import load_ld, saved_ld_path
 from genorisk.formats.gwas.results import read_gwas
 from genorisk.genotypes.matrix import NOT_AUTOSOMES
 from genorisk.inputs.tables import chosen_people
 from genorisk.ld.alignment import Aligned
+from genorisk.ld.gwas import Gwas
 from genorisk.ld.reference import Reference
 from genorisk.ledger import Ledger
 from genorisk.options.cohort import Tables
@@ -65,9 +67,11 @@ def _unwanted(reference: Reference, options: DeriveOptions) -> dict[str, np.ndar
     return unwanted
 
 
-def read_studies(paths: Sequence[Path], reference: Reference, options: GwasReading, ledger: Ledger) -> list[Aligned]:
+def read_studies(
+    paths: Sequence[Path], reference: Reference, options: GwasReading, ledger: Ledger, chain: Path | None = None
+) -> list[Aligned]:
     """Files that share no chromosome are one study."""
-    studies = [reference.align(read_gwas(path, ledger, options.columns, reference.variants)) for path in paths]
+    studies = [reference.align(_read(path, reference, options, chain, ledger)) for path in paths]
     chromosomes = [name for study in studies for name in reference.variants["chrom"].gather(study.rows).unique()]
     if len(studies) > 1 and len(chromosomes) == len(set(chromosomes)):
         ledger.note(f"The {len(studies)} GWAS files share no chromosome, and so were taken as parts of one study.")
@@ -77,3 +81,13 @@ def read_studies(paths: Sequence[Path], reference: Reference, options: GwasReadi
     for study in studies:
         study.require_results()
     return studies
+
+
+def _read(path: Path, reference: Reference, options: GwasReading, chain: Path | None, ledger: Ledger) -> Gwas:
+    """Only the panel's variants are held, unless they cannot be told until they are lifted."""
+    if chain is None:
+        return read_gwas(path, ledger, options.columns, reference.variants)
+    gwas = read_gwas(path, ledger, options.columns)
+    lifted = Chain(chain).lift(gwas.variants)
+    ledger.note(f"{chain.name} lifted {(lifted['pos'] > 0).sum():,} of the {len(lifted):,} results of {gwas.name}.")
+    return replace(gwas, variants=lifted, build=None)

@@ -76,7 +76,8 @@ def align_gwas(gwas: Gwas, variants: pl.DataFrame, unread: Unread | None = None)
         build = f"The GWAS says that it is on {gwas.build}. " if gwas.build else ""
         raise InputError(
             f"No variant of {gwas.name} is in the LD panel. They may be on different builds, with no rsIDs in "
-            f"common, or on different chromosomes. {build}Give a panel on the GWAS's build, or one with rsIDs."
+            f"common, or on different chromosomes. {build}Give a panel on the GWAS's build or with rsIDs. "
+            "derive also takes --chain."
         )
     pairs = pairs.sort("row", "source").filter(pl.col("source").is_first_distinct())
     single = pairs.filter(pl.col("row").is_unique())

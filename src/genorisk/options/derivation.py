@@ -41,6 +41,7 @@ class DeriveOptions(GwasReading, Reading, Reporting):
     remove: Path | None = option(None, path, "FILE", "Leave these people of the panel out.")
     extract: Path | None = option(None, path, "FILE", "Use only these variants (an ID a line, or a .bim).")
     exclude: Path | None = option(None, path, "FILE", "Leave these variants out.")
+    chain: Path | None = option(None, path, "FILE", "Chain file from the GWAS's genome build to the panel's.")
     maf: float = option(0.01, number(0, 0.5), "X", "Drop variants with a lower minor allele frequency in the panel.")
     max_variants: int | None = option(None, whole(1, 10**8), "N", "The best model with no more variants than this.")
     save_ld: bool = switch("Also save the panel's LD, which --ld accepts in its place.")

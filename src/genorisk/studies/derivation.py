@@ -11,7 +11,7 @@ import polars as pl
 from genorisk.errors import InputError, people_text
 from genorisk.fitting.predicting import anchors_among
 from genorisk.genotypes.sums import Placement, score_people
-from genorisk.ld.alignment import Aligned
+from genorisk.ld.alignment import Aligned, whole_chromosomes
 from genorisk.ld.matrix import Ld
 from genorisk.ld.reference import Reference
 from genorisk.ld.shortening import score_variance, shortened
@@ -78,6 +78,8 @@ def derive_model(
     if options.max_variants:
         weights = shortened(whole, ld, options.max_variants)
         variance_kept = score_variance(weights, ld) / score_variance(whole, ld)
+    if reference.genotypes and not options.save_ld:
+        ld.release()
     variants = ld.variants.with_columns(weight=weights, inclusion=fits[0].posterior.inclusion).filter(weights != 0)
     variants = variants.with_columns(pl.col("weight", "frequency", "inclusion").round_sig_figs(_DIGITS))
     score = Score(
@@ -140,7 +142,14 @@ def _blend(fits: Sequence[GwasFit]) -> list[float]:
 
 def _identified(variants: pl.DataFrame, reference: Reference) -> pl.DataFrame:
     """With what the matcher needs to find them again. Saved LD has that already."""
-    return mark_pairwise(variants, reference.genotypes) if reference.genotypes else variants
+    if reference.genotypes is None:
+        return variants
+    marked = []
+    for part in whole_chromosomes(reference.variants):
+        own = variants.filter(pl.col("row").is_between(part.start, part.stop, closed="left"))
+        if len(own):
+            marked.append(mark_pairwise(own, reference.genotypes.take_variants(np.arange(part.start, part.stop))))
+    return pl.concat(marked, how="diagonal").with_columns(pl.col("^pairwise$").fill_null(0))
 
 
 def variants_to_save(ld: Ld, reference: Reference) -> pl.DataFrame:

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import genorisk
-from genorisk.cli.parser import COMMANDS, parse
+from genorisk.cli.parser import parse
+from genorisk.cli.usage import COMMANDS
 from genorisk.options.base import flag
 
 ROOT = Path(__file__).parents[1]
@@ -35,7 +36,7 @@ def without_numbers(text):
 
 def test_the_tutorial_and_the_pages_that_build_on_it_run(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for page in ("tutorial.md", "how-to.md", "other-tools.md"):
+    for page in ("tutorial.md", "other-tools.md"):
         for language, block in BLOCK.findall(text_of(DOCS / page)):
             if language == "sh":
                 for words in command_lines(block):

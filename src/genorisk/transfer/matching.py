@@ -1,6 +1,6 @@
 """The one variant matcher: finds a list of variants in a target, across builds, strands and spellings.
 
-Both tables are put in their normal form. `match_forms` then follows the table "Matching variants" of docs/inputs.md.
+Both tables are put in their normal form. `match_forms` then follows the table of cases in docs/matching.md.
 """
 
 from dataclasses import dataclass

@@ -7,7 +7,7 @@ from genorisk.errors import InputError
 from genorisk.formats.genotypes.genotype_files import files_of
 from genorisk.formats.model import model_file
 from genorisk.formats.model.training_record import TrainingRecord, read_record
-from genorisk.formats.text import write_table
+from genorisk.formats.text import rounded, write_table
 from genorisk.inputs.external import load_external
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.inputs.population import population_files
@@ -68,7 +68,7 @@ def validate(
         names = [path.name for path in (*(files or [Path("MODEL")]), *paths)]
         result = ValidateResult(validate_model(judged, external, risk_request(chosen)), record, names, out)
         if folder and out:
-            write_table(result.predictions, folder / "predictions.tsv")
+            write_table(rounded(result.predictions), folder / "predictions.tsv")
             write_table(result.variants, folder / "variants.tsv")
             if result.model:
                 model_file.save_model(result.model, folder / model_file.FILE_NAME)

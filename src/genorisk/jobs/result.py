@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from genorisk.jobs.job import write_json
+from genorisk.jobs.tables import WithTables
 from genorisk.report.cohort_wording import account_lines
+from genorisk.runtime import parallel
 from genorisk.runtime.forks import fork_safe
 from genorisk.studies.provenance import Account
 
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
     from genorisk.report.document import Document
 
 
-class Result(ABC):
+class Result(WithTables, ABC):
     """`metrics` is what `metrics.json` holds, and `out` the folder that was written, if any."""
 
     account: Account
@@ -47,6 +49,7 @@ class Result(ABC):
         if with_report:
             from genorisk.formats.text import write_table
 
+            parallel.announce("Writing the report")
             document = self.document()
             (folder / "report.html").write_text(document.html(), encoding="utf-8")
             (folder / "figures").mkdir()

@@ -37,8 +37,7 @@ def stability_tables(comparison: Comparison) -> list[Part]:
         parts.append(
             Text(
                 "A count can exceed its set's size, because each fold takes the cohort's top SNPs from its own "
-                "people, and so has partly different ones. The paper chose one set for all folds, which lets each "
-                "fold's validation people help to choose it."
+                "people, and so has partly different ones. The paper used one set in all folds."
             )
         )
     for side, where in (("test", "the test set"), ("external", "the external cohort")):

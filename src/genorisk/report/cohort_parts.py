@@ -16,7 +16,7 @@ from genorisk.outcomes import Outcome
 from genorisk.report.document import BLUE, GREY, Details, Figure, Part, Table, Text, paragraph
 from genorisk.report.plots import COLOURS, series
 from genorisk.report.vocabulary import VOCABULARY
-from genorisk.report.wording import opening, p_clause, plural
+from genorisk.report.wording import level_label, opening, p_clause, plural
 from genorisk.studies.confounding import Confounding
 from genorisk.studies.description import FEWEST_IN_BIN, ancestry_map, ancestry_map_by, characteristics
 from genorisk.studies.provenance import Account, versions
@@ -42,7 +42,7 @@ def flow(account: Account, groups: Mapping[str, Outcome], judged_in: str = "") -
     return [
         Table("The flow of people.", header, [row[: len(header)] for row in people]),
         Table(caption, ["Step", "Variants"], variants),
-        Details("How the files were read", [Text(note) for note in account.ledger.notes]),
+        Details("Notes on the input and the run", [Text(note) for note in account.ledger.notes]),
     ]
 
 
@@ -99,7 +99,9 @@ def _map(cohort: Cohort, people: np.ndarray, components: np.ndarray, column: str
     if components.shape[1] > 1:
         note += " Area shows their number."
     if column and len(cells := ancestry_map_by(cohort, people, components, column, most=len(COLOURS))):
-        return [Figure("ancestry", f"People by ancestry and {column}. {note}", cells, _draw_levels)]
+        return [
+            Figure("ancestry", f"People by ancestry and {column}. {note}", cells, partial(_draw_levels, column=column))
+        ]
     cells = ancestry_map(components, outcome.cases)
     groups = VOCABULARY[outcome.kind].groups if outcome.cases.any() else ()
     draw = partial(_draw_shares, groups=groups)
@@ -139,15 +141,20 @@ def _draw_shares(axes: Axes, data: pl.DataFrame, groups: Sequence[str]) -> None:
     axes.set(xlabel="PC1", ylabel="PC2")
 
 
-def _draw_levels(axes: Axes, data: pl.DataFrame) -> None:
-    for label, cells, style in series(data, "group"):
-        look = {"color": style["color"], "alpha": 0.55, "linewidth": 0, "label": label[:24]}
+def _draw_levels(axes: Axes, data: pl.DataFrame, column: str) -> None:
+    """Each level has its own place within a cell, so that none hides another."""
+    levels, width = series(data, "group"), _bar_width(data)
+    for place, (label, cells, style) in enumerate(levels):
+        look = {"color": style["color"], "linewidth": 0, "label": level_label(column, label)[:24]}
         if "PC2" in data.columns:
-            axes.scatter(cells["PC1"], cells["PC2"], _areas(cells["people"], data), **look)
+            shift = 0.25 * width * np.exp(2j * np.pi * place / len(levels))
+            areas = _areas(cells["people"], data) / 2
+            axes.scatter(cells["PC1"] + shift.real, cells["PC2"] + shift.imag, areas, alpha=0.8, **look)
         else:
-            axes.bar(cells["PC1"], cells["people"], _bar_width(data), **look)
+            shift = width * ((place + 0.5) / len(levels) - 0.5)
+            axes.bar(cells["PC1"] + shift, cells["people"], width / len(levels), **look)
     axes.set(xlabel="PC1", ylabel="PC2" if "PC2" in data.columns else "People")
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, markerscale=0.7, columnspacing=0.8)
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=0.8)
 
 
 def reproduction(command: str, genotypes: Sequence[str], options: Options) -> list[Part]:

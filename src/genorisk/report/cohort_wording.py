@@ -7,6 +7,7 @@ from genorisk.cohort.cleaning import Cleaned
 from genorisk.cohort.x_chromosome import MALE_HETEROZYGOSITY, sex_of
 from genorisk.errors import people_text
 from genorisk.ledger import Loss
+from genorisk.model import Calibration, Modelled, RiskRequest
 from genorisk.options.cohort import CohortOptions
 from genorisk.outcomes import Predictions
 from genorisk.report.vocabulary import VOCABULARY, Vocabulary
@@ -89,7 +90,7 @@ def ancestry_methods(options: CohortOptions, found: Confounding) -> list[str]:
 def faint_methods(found: Confounding) -> list[str]:
     if not found.faint_components:
         return []
-    return [f"The outcome varied along {found.faint_components} faint components, so the gain is given those too."]
+    return [f"The outcome varied along {found.faint_components} faint components, so those were adjusted for too."]
 
 
 def variant_methods(subject: str, cohort: Cohort, options: CohortOptions, found: Confounding) -> list[str]:
@@ -128,6 +129,18 @@ def outcome_methods(options: CohortOptions, cohort: Cohort) -> list[str]:
     return sentences
 
 
+def risk_methods(calibration: Calibration, people: Modelled, request: RiskRequest) -> list[str]:
+    """Which covariates are in the model, but not in its absolute risks."""
+    names = [covariate.name for covariate in people.covariates for _ in covariate.terms]
+    weights = zip(names, people.weights[1:], calibration.as_in_risk(people, request).weights[1:], strict=True)
+    if left_out := list(dict.fromkeys(name for name, fitted, used in weights if fitted and not used)):
+        return [
+            f"The study oversampled cases, so its effects of {listed(left_out)} may reflect recruitment, and absolute "
+            "risks leave them out."
+        ]
+    return []
+
+
 def related_methods(predictions: Predictions) -> list[str]:
     return ["All standard errors were clustered by family."] if predictions.families.any_related else []
 
@@ -135,7 +148,7 @@ def related_methods(predictions: Predictions) -> list[str]:
 def adjusted_for(options: CohortOptions, found: Confounding) -> list[str]:
     """The unpenalised columns of every fit."""
     names = [*options.covariates, *options.adjust]
-    if found.components:
+    if found.components + found.faint_components:
         names.append("the principal components")
     if found.sex_adjusted:
         names.append("sex")

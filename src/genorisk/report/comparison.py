@@ -1,7 +1,6 @@
 """The report of `compare`: the comparison, then the recommended model as `train` would show it."""
 
 import shlex
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -42,7 +41,7 @@ def comparison_report(
         "Leakage": kooperberg.leakage(comparison),
     }
     sections = dict(alone.sections)
-    sections["Methods"] = [paragraph(_methods(comparison)), *sections["Methods"]]
+    sections["Methods"] = [*map(paragraph, _methods(comparison)), *sections["Methods"]]
     sections["To reproduce"] = cohort_parts.reproduction("compare", genotypes, options)
     if comparison.best:
         chosen = comparison.recommended.options
@@ -57,12 +56,14 @@ def comparison_report(
 
 def _distinct(comparison: Comparison) -> pl.DataFrame:
     """The table's rows, best first by cross-validation, with one `label` for entries that are the same model."""
-    twins = Counter(comparison.same_as)
-    labels = [
-        f"{entry.name}{' ★' if index == comparison.best else ''}"
-        + (f" (and {twins[first] - 1} more)" if twins[first] > 1 else "")
-        for index, (entry, first) in enumerate(zip(comparison.entries, comparison.same_as, strict=True))
-    ]
+    names = [entry.name for entry in comparison.entries]
+    labels = []
+    for index, model in enumerate(comparison.same_as):
+        twins = [names[other] for other, same in enumerate(comparison.same_as) if same == model and other != index]
+        label = f"{names[index]} ★" if index == comparison.best else names[index]
+        if twins:
+            label += f" = {twins[0]}" if len(twins) == 1 else f" = {len(twins)} others"
+        labels.append(label)
     table = comparison.table.with_row_index().with_columns(label=pl.Series(labels), model=pl.Series(comparison.same_as))
     table = table.sort("cv_loglik", descending=True, maintain_order=True)
     return table.unique("model", keep="first", maintain_order=True)
@@ -72,17 +73,30 @@ def _estimate(row: dict[str, Any], column: str) -> Estimate:
     return Estimate() if row[column] is None else Estimate(row[column], row[f"{column}_low"], row[f"{column}_high"])
 
 
+def _listed(comparison: Comparison, distinct: pl.DataFrame) -> tuple[pl.DataFrame, str]:
+    """The rows to show, and what they are. The model without SNPs is always among them."""
+    if comparison.options.preset == "choi":  # Its leading models are all but copies of each other.
+        leading = pl.struct("snps", "select").is_first_distinct()
+        return distinct.filter(leading), "The best model of each candidate set and way of selecting"
+    if len(distinct) > _MOST_LISTED:
+        leading = pl.int_range(pl.len()) < _BEST_LISTED
+        return distinct.filter(leading | (pl.col("model") == 0)), "The leading models and the one without SNPs"
+    return distinct, "Every model"
+
+
 def _overview(comparison: Comparison) -> list[Part]:
     outcome, distinct = comparison.study.cohort.outcome, _distinct(comparison)
     label, own = VOCABULARY[outcome.kind].headline, parts_for(outcome)
-    shown, caption = distinct, "Every model, best first by cross-validated (CV) log-likelihood, which is optimistic."
-    if len(distinct) > _MOST_LISTED or comparison.options.preset == "choi":
-        leading = pl.col("cv_loglik").rank("ordinal", descending=True) <= _BEST_LISTED
-        shown = distinct.filter(leading | (pl.col("model") == 0))
-        caption = caption.replace("Every model", "The leading models and the one without SNPs")
-    caption += " ★ is recommended. p is the paired t-test on each test person's log-likelihood."
+    shown, which = _listed(comparison, distinct)
+    caption = (
+        f"{which}, best first by cross-validated (CV) log-likelihood, which is optimistic. ★ is recommended. p is the "
+        "paired t-test on each test person's log-likelihood."
+    )
     if len(distinct) < len(comparison.entries):
-        caption += " Where several recipes gave the same model, it is shown once. models.tsv has them all."
+        caption += " Recipes that gave the same model share a row, marked =."
+    if comparison.external and comparison.options.refit:
+        caption += " External figures are of each recipe refitted on everyone, which may use other SNPs."
+    caption += " models.tsv has every recipe."
     sides = {f"Test {label}": f"test_{outcome.measures.name}"}
     if comparison.external:
         sides[f"External {label}"] = f"external_{outcome.measures.name}"
@@ -102,8 +116,8 @@ def _overview(comparison: Comparison) -> list[Part]:
     if len(distinct) < 2:
         return parts
     for title, column in sides.items():
-        data = shown.select(pl.col("label").alias("name"), column, f"{column}_low", f"{column}_high", "recommended")
-        caption = f"{title}, highest first, with 95% intervals. The line is the model without SNPs."
+        data = shown.select("name", column, f"{column}_low", f"{column}_high", "recommended")
+        caption = f"{title}, highest first, with 95% intervals. The recommended model is red, and the line is no SNPs."
         reference = comparison.table[column][0]
         if reference is not None:
             parts.append(forest(f"compared_{column.removeprefix('test_')}", caption, data, title, reference))
@@ -125,7 +139,7 @@ def _highlights(comparison: Comparison, distinct: pl.DataFrame) -> dict[str, int
     return dict(best.head(_MOST_CURVES).select(label, "index").rows())
 
 
-def _methods(comparison: Comparison) -> list[str]:
+def _methods(comparison: Comparison) -> list[list[str]]:
     options, external = comparison.options, comparison.external
     following = f", following {_PAPERS[options.preset]}" if options.preset else ""
     sentences = [
@@ -134,10 +148,13 @@ def _methods(comparison: Comparison) -> list[str]:
         f"The recommended model ({comparison.recommended.name}) had the highest log-likelihood in cross-validation "
         f"that repeated its whole selection; no test {'or external ' if external else ''}result played a part.",
     ]
+    paragraphs = [sentences]
     if external:
-        sentences += [
-            "The external cohort met the checks of genorisk validate.",
-            cohort_wording.left_out_sentence(external.account),
-            overlap_sentence(external.overlap),
-        ]
-    return [*sentences, "The rest describes the recommended model."]
+        paragraphs.append(
+            [
+                "The external cohort went through the checks of genorisk validate.",
+                cohort_wording.left_out_sentence(external.account),
+                overlap_sentence(external.overlap),
+            ]
+        )
+    return [*paragraphs, ["The rest describes the training cohort and the recommended model."]]

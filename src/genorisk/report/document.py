@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -40,6 +41,8 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # Labels hold users' text.
     "axes.formatter.use_mathtext": False,
 }
+_PHONE_CHARACTERS = 44
+_UNBROKEN = re.compile(r"\([^(]*\d\)$|\S+")  # A word, or a closing interval.
 
 
 def log_axis(axes: Axes, with_zero: bool = False) -> None:
@@ -67,6 +70,15 @@ class Table:
     rows: Sequence[Sequence[str]]
     name: str = ""
     data: pl.DataFrame | None = None
+
+    @property
+    def fits_a_phone(self) -> bool:
+        """By the longest piece of each column that cannot be broken over lines."""
+        widths = [
+            max(len(piece) for cell in column for piece in _UNBROKEN.findall(cell) or [""])
+            for column in zip(self.header, *self.rows, strict=False)
+        ]
+        return sum(widths) + len(widths) <= _PHONE_CHARACTERS
 
 
 @dataclass(frozen=True)

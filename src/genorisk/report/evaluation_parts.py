@@ -14,7 +14,7 @@ from genorisk.report.findings import Findings
 from genorisk.report.outcomes import parts_for
 from genorisk.report.plots import COLOURS, forest, stacked
 from genorisk.report.vocabulary import VOCABULARY
-from genorisk.report.wording import form_for, interval, listed, opening, p_value
+from genorisk.report.wording import form_for, interval, level_label, listed, opening, p_value
 from genorisk.studies.description import level_names
 
 _FORMS = {"loglik": ",.1f", "brier": ".4f", "calibration_slope": ".2f", "calibration_ratio": ".2f"}
@@ -53,6 +53,11 @@ def summary_tables(findings: Findings, people: str) -> list[Part]:
         return [Table(f"{caption} It comes from the covariates alone.", ["Measure", "Estimate"], [r[:2] for r in rows])]
     if findings.given:
         caption += f" The gain and the score's effect are{findings.given}."
+    if findings.adjustments:
+        caption += (
+            f" With those, {words.the_headline} goes from {evaluation.adjusted_baseline.headline.value:z.3f} to "
+            f"{evaluation.adjusted.headline.value:z.3f}."
+        )
     return [Table(caption, ["Measure", "Estimate", "p"], rows), *_steps(findings)]
 
 
@@ -116,7 +121,7 @@ def subgroup_parts(
         return parts
     levels, names = sorted(judged, key=lambda level: -judged[level].test.headline.value), level_names(cohort, column)
     codes = level_codes(cohort.table[column][tested.people], levels)
-    results = {names.get(level, level): judged[level] for level in levels}
+    results = {names.get(level, level_label(column, level)): judged[level] for level in levels}
     members = {name: tested.take(codes == code) for code, name in enumerate(results)}
     headlines = pl.DataFrame([{"group": name, **vars(result.test.headline)} for name, result in results.items()])
     caption = f"{words.headline} by {column}, best first, with 95% intervals. The line is that of all together."
@@ -147,4 +152,4 @@ def _subgroup_table(
         columns["Calibration slope"] = [interval(group.test.calibration_slope, ".2f") for group in groups]
     labels = [f"{name}: {part.outcome.describe()}" for name, part in members.items()]
     caption = f"Accuracy by {column}. metrics.json has every measure, and figures/subgroup_*.tsv every curve."
-    return Table(caption, [column, *columns], list(zip(labels, *columns.values(), strict=True)))
+    return Table(caption, ["Group", *columns], list(zip(labels, *columns.values(), strict=True)))

@@ -102,7 +102,9 @@ class Findings:
             clauses.append(f"the time-dependent AUC is {interval(area)}")
         if (ratio := others.get("calibration_ratio", Estimate())).defined:
             clauses.append(f"observed over predicted risk is {interval(ratio, '.2f')}")
-        return [f"At a horizon of {horizon:g} years {', and '.join(clauses)}."] if horizon and clauses else []
+        return (
+            [f"For the risk within a horizon of {horizon:g}, {', and '.join(clauses)}."] if horizon and clauses else []
+        )
 
     def sentences(self) -> list[str]:
         """The verdict on the genotypes comes last."""

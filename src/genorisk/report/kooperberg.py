@@ -17,6 +17,7 @@ from genorisk.report.wording import listed
 from genorisk.studies.comparison import Comparison, variant_use
 
 _PAPERS_SIZES = ("1", "10", "100", "2000")
+_VISIBLE_SHIFT = 0.05  # In log-odds.
 _WHERE_DIFFERENT = "enet, if different"
 
 
@@ -52,6 +53,7 @@ def by_size(comparison: Comparison) -> list[Part]:
         note += f" At {where} the elastic net is the same model as the lasso, and only the lasso is shown."
     if len(same) < len(nets):
         sized = sized.with_columns(pl.col("method").replace("enet", _WHERE_DIFFERENT))
+    sized = sized.sort(pl.col("method") != "lasso", maintain_order=True)
     parts: list[Part] = [
         Figure(
             f"size_{name}",
@@ -94,7 +96,8 @@ def in_external_cohort(comparison: Comparison) -> list[Part]:
     assert tested is not None
     subject = f"Calibration in the external cohort of the lasso that cross-validation prefers ({best['name']})"
     curves = {"external cohort": outcome.measures.calibration_curve(tested, MODEL)}
-    if (shift := tested.outcome.sampling_shift(comparison.final[best["index"]].calibrations[MODEL])) is not None:
+    shift = tested.outcome.sampling_shift(comparison.final[best["index"]].calibrations[MODEL]) or 0
+    if abs(shift) > _VISIBLE_SHIFT:
         shifted = replace(tested, linear=tested.linear + shift)
         curves["allowing for its share of cases"] = outcome.measures.calibration_curve(shifted, MODEL)
     return [
@@ -169,7 +172,7 @@ def _draw_sizes(axes: Axes, data: pl.DataFrame, label: str) -> None:
                 )
     log_axis(axes)
     axes.set(xlabel="SNPs considered", ylabel=label)
-    axes.legend(fontsize=7)
+    axes.legend(fontsize=7, loc="lower center", bbox_to_anchor=(0.45, 1), ncols=2, columnspacing=0.8)
 
 
 def _draw_bands(axes: Axes, data: pl.DataFrame, label: str) -> None:

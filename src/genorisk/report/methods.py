@@ -44,7 +44,10 @@ def _fitting(study: TrainingStudy) -> list[str]:
         )
     if adjusted:
         sentences.append(f"Unpenalised in every fit: {listed(adjusted)}.")
-    if unused := [*options.adjust, *(["the principal components"] if found.components else [])]:
+    if unused := [
+        *options.adjust,
+        *(["the principal components"] if found.components + found.faint_components else []),
+    ]:
         sentences.append(f"The saved model does not predict from {listed(unused, 'or')}.")
     genotypes = study.cohort.genotypes
     coding = "Genotypes were dosages from 0 to 2" if genotypes.has_dosages else "Genotypes were coded 0, 1 or 2"
@@ -92,7 +95,7 @@ def _recipe(fit: Fit, adjusted: bool) -> str:
         tried.append(f"{METHODS['bayes'].description.format(regression=regression)} on all variants")
         results = ["None of them improved prediction out of fold.", "The best by out-of-fold scores was kept."]
         results.append("Their out-of-fold scores were stacked into one linear model.")
-        return f"The candidates were {listed(tried)}. {results[min(len(fit.choice.shares), 2)]}"
+        return f"The candidates were {', and '.join(tried)}. {results[min(len(fit.choice.shares), 2)]}"
     return f"Of the rest, {listed(candidates, 'or')} entered {recipe.method.description.format(regression=regression)}."
 
 
@@ -122,9 +125,7 @@ def _evaluation(study: TrainingStudy, findings: Findings) -> list[str]:
     judged, request = study.tested or study.out_of_fold, study.fit.request
     sentences = parts_for(study.cohort.outcome).methods(findings, judged, request)
     people = study.fit.modelled(MODEL, judged.people, judged.score)
-    sentences += [
-        f"The column {note}" for note in study.fit.calibrations[MODEL].notes(people, request) if note.startswith("risk")
-    ]
+    sentences += cohort_wording.risk_methods(study.fit.calibrations[MODEL], people, request)
     if judged.inflation > 1:
         sentences.append(cohort_wording.FOLDS_SHARE_PEOPLE)
     return [*sentences, *cohort_wording.related_methods(judged)]

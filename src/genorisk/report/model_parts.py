@@ -10,7 +10,7 @@ from genorisk.outcomes.figures import Estimate
 from genorisk.report.document import Details, Part, Table, Text
 from genorisk.report.outcomes import parts_for
 from genorisk.report.vocabulary import VOCABULARY
-from genorisk.report.wording import decimals_for, form_for, interval, listed, number, opening, plural
+from genorisk.report.wording import decimals_for, form_for, interval, number, opening, plural
 from genorisk.studies.description import covariate_effects, level_names
 
 _VARIANTS_SHOWN, _ALL_SHOWN_UP_TO = 25, 100
@@ -26,7 +26,7 @@ def model_parts(model: RiskModel, fit: Fit, annotated: pl.DataFrame | None = Non
         terms.append("the score")
     if len(terms) == 1:
         return []
-    text = f"The model adds {listed(terms)}. {parts_for(fit.outcome).formula(model)}"
+    text = f"The model is {', plus '.join(terms)}. {parts_for(fit.outcome).formula(model)}"
     if model.n_variants:
         text += " The score is the sum over variants of weight × (copies of the counted allele − 2 × frequency)."
     return [Text(text), *_covariates(model, fit), *_outside(model), *_variants(model, annotated)]

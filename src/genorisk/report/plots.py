@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, NullLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from genorisk.report.document import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION, Figure
 
 COLOURS = (BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, "black")
 _DASHES = ("-", "--", "-.", ":")
-_LONGEST_LABEL = 56
+_LONGEST_LABEL = 64
 
 
 def stacked(tables: Mapping[str, pl.DataFrame], column: str) -> pl.DataFrame:
@@ -45,15 +44,11 @@ def ratio_axis(axes: Axes, values: np.ndarray) -> None:
     axes.set_yscale("log")
     low, high = max(min(values.min(), 1), 0.01) / 1.1, min(max(values.max(), 1), 100) * 1.1
     axes.set_ylim(low, high)
-    _plain_ticks(axes.yaxis, wide=high / low > 6)
-
-
-def _plain_ticks(axis: Axis, wide: bool) -> None:
-    axis.set(
-        major_locator=LogLocator(subs=(1, 2, 5)) if wide else MaxNLocator(6, steps=[1, 2, 5, 10]),
+    ticks = LogLocator(subs=(1, 2, 5) if high / low > 20 else (1, 1.5, 2, 3, 5, 7))
+    axes.yaxis.set(
+        major_locator=ticks if high / low > 4 else MaxNLocator(6, steps=[1, 2, 5, 10]),
         minor_locator=NullLocator(),
         major_formatter=StrMethodFormatter("{x:g}"),
-        minor_formatter=NullFormatter(),
     )
 
 
@@ -71,8 +66,11 @@ def draw_quantiles(axes: Axes, data: pl.DataFrame, column: str, label: str, rati
 
 def draw_grouped_calibration(axes: Axes, data: pl.DataFrame, predicted: str, observed: str) -> None:
     """Means in groups by the prediction, for each set of people that the first column names."""
-    for label, rows, style in series(data, data.columns[0]):
-        draw_points(axes, rows["predicted"], rows, "observed", label=label, linewidth=0.8, **style)
+    (label, rows, style), *others = series(data, data.columns[0])
+    draw_points(axes, rows["predicted"], rows, "observed", label=label, linewidth=0.8, zorder=3, **style)
+    for label, rows, style in others:
+        axes.fill_between(rows["predicted"], rows["low"], rows["high"], color=style["color"], alpha=0.12, linewidth=0)
+        axes.plot(rows["predicted"], rows["observed"], ".", label=label, linewidth=0.8, **style)
     ends = [*axes.get_xlim(), *axes.get_ylim()]
     limits = min(ends), max(ends)
     axes.plot(limits, limits, color=GREY, linewidth=0.7, zorder=0)
@@ -92,7 +90,7 @@ def forest(name: str, caption: str, data: pl.DataFrame, label: str, reference: f
         axes.hlines(places, low, high, colors=colours, linewidth=1)
         axes.scatter(values, places, 16, colours, zorder=3)
         axes.set_yticks(places, [text[:_LONGEST_LABEL] for text in labels], fontsize=8)
-        axes.xaxis.set_major_locator(MaxNLocator(5))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.set(xlabel=label, ylim=(len(data) - 0.4, -0.6))
 
     wide = max(map(len, data[:, 0]), default=0) > 24

@@ -21,8 +21,11 @@ _MOST_PATHS = 4
 def tuning_parts(study: TrainingStudy, findings: Findings) -> list[Part]:
     fit, sentences = study.fit, []
     if not fit.choice:
-        chosen = _settings(fit.tuning.best.settings) if fit.own.n_variants else "no variants"
-        sentences.append(f"Cross-validation chose {chosen or 'this model'}.")
+        settings = _settings(fit.tuning.best.settings)
+        if not fit.own.n_variants:
+            sentences.append("Cross-validation chose no variants of the cohort's own.")
+        elif settings:
+            sentences.append(f"Cross-validation chose these settings: {settings}.")
     if findings.predicts:
         sentences.append(
             f"The model's cross-validated {findings.words.headline} is {study.cv_headline:z.3f}, which is optimistic "

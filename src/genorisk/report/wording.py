@@ -53,3 +53,8 @@ def listed(items: Sequence[str], last: str = "and") -> str:
 def opening(text: str) -> str:
     """With a capital, and the rest as it was."""
     return text[:1].upper() + text[1:]
+
+
+def level_label(column: str, level: str) -> str:
+    """A level that is a bare number means nothing without its column."""
+    return level if any(map(str.isalpha, level)) else f"{column} {level}"

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from genorisk.model import RiskModel, RiskRequest
 from genorisk.outcomes import Predictions
@@ -30,7 +29,7 @@ class SurvivalParts(OutcomeParts):
         axes.set_xlim(left=0)
         axes.set_ylim(bottom=0)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter(PercentFormatter(1))
+            axis.set_major_formatter(_percent)
 
     def figures(self, findings: Findings, predictions: Predictions) -> list[Part]:
         tables = findings.evaluation.tables
@@ -81,14 +80,18 @@ class SurvivalParts(OutcomeParts):
         ]
         if findings.evaluation.test.others:
             sentences.append(
-                f"Measures at the horizon of {predictions.horizon:g} years from entry weight people by the inverse of "
-                "their chance of staying uncensored."
+                f"Measures at the horizon of {predictions.horizon:g} from entry, in the units of the times, weight "
+                "people by the inverse of their chance of staying uncensored."
             )
         if predictions.risk is not None and _has_competing(predictions):
             sentences.append("Risks allow for the competing event, which has a Cox model of its own.")
         if any(p is not None for p in findings.evaluation.effect.tests.values()):
             sentences.append("Proportional hazards were checked by Grambsch and Therneau's test on the rank of time.")
         return sentences
+
+
+def _percent(share: float, _: int) -> str:
+    return f"{round(100 * share, 6):g}%"
 
 
 def _has_competing(predictions: Predictions) -> bool:
@@ -101,7 +104,7 @@ def _draw_incidence(axes: Axes, data: pl.DataFrame) -> None:
     for label, curve, style in series(data, "group"):
         axes.fill_between(curve["time"], curve["low"], curve["high"], color=style["color"], alpha=0.15, linewidth=0)
         axes.plot(curve["time"], curve["incidence"], label=label, **style)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(_percent)
     axes.set(xlabel="Time since entry", ylabel="Cumulative incidence", xlim=(0, None), ylim=(0, None))
     axes.legend(title="Percentile", loc="upper left")
 

@@ -97,7 +97,7 @@ def _map(cohort: Cohort, people: np.ndarray, components: np.ndarray, column: str
     outcome = cohort.outcome.take(people)
     note = f"Bins of fewer than {FEWEST_IN_BIN} people are withheld."
     if components.shape[1] > 1:
-        note += " Area shows their number."
+        note += " Larger points hold more people."
     if column and len(cells := ancestry_map_by(cohort, people, components, column, most=len(COLOURS))):
         return [
             Figure("ancestry", f"People by ancestry and {column}. {note}", cells, partial(_draw_levels, column=column))

@@ -23,6 +23,7 @@ from genorisk.report.wording import interval, p_value, plural
 from genorisk.studies.comparison import Comparison
 
 _MOST_LISTED, _BEST_LISTED, _MOST_CURVES = 40, 12, 4
+_OUTSIDE_OPTIONS = ("scores", "gwas", "ld", "gwas_n", "remove_overlap")
 _PAPERS = {"kooperberg": "Kooperberg, LeBlanc and Obenchain (2010)", "choi": "Choi, Bae and Park (2016)"}
 
 
@@ -43,9 +44,11 @@ def comparison_report(
     sections = dict(alone.sections)
     sections["Methods"] = [*map(paragraph, _methods(comparison)), *sections["Methods"]]
     sections["To reproduce"] = cohort_parts.reproduction("compare", genotypes, options)
-    if comparison.best:
+    if comparison.recommended.snps:
         chosen = comparison.recommended.options
         chosen = chosen if chosen.catalog_trait else replace(chosen, catalog=None, catalog_ancestries=None)
+        if not comparison.recommended.fit.outside:
+            chosen = replace(chosen, **{name: getattr(TrainOptions(), name) for name in _OUTSIDE_OPTIONS})
         own = TrainOptions(**{name: getattr(chosen, name) for name in vars(TrainOptions())})
         command = shlex.join(["genorisk", "train", *genotypes, *own.arguments(), "--out", "model"])
         sections["To reproduce"] += [Text("The recommended model alone:"), Text(command, code=True)]

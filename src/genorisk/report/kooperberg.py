@@ -15,6 +15,7 @@ from genorisk.report.plots import series
 from genorisk.report.vocabulary import VOCABULARY
 from genorisk.report.wording import listed
 from genorisk.studies.comparison import Comparison, variant_use
+from genorisk.studies.entries import OWN, WITH_OUTSIDE
 
 _PAPERS_SIZES = ("1", "10", "100", "2000")
 _VISIBLE_SHIFT = 0.05  # In log-odds.
@@ -35,7 +36,9 @@ def papers_lassos(comparison: Comparison) -> dict[str, int]:
 
 def _sized(comparison: Comparison) -> pl.DataFrame:
     table = comparison.table.with_row_index()
-    return table.filter(~pl.col("top").is_in(["all", "0"]), snps=comparison.entries[-1].snps)
+    return table.filter(~pl.col("top").is_in(["all", "0"]), snps=OWN).filter(
+        ~pl.col("name").str.ends_with(WITH_OUTSIDE)
+    )
 
 
 def by_size(comparison: Comparison) -> list[Part]:

@@ -6,6 +6,7 @@ from genorisk.outcomes.predictions import MODEL
 from genorisk.report import cohort_wording
 from genorisk.report.findings import Findings, adjustment_sentences
 from genorisk.report.outcomes import parts_for
+from genorisk.report.outside_wording import outside_methods
 from genorisk.report.wording import listed
 from genorisk.studies.training import TrainingStudy
 
@@ -36,12 +37,9 @@ def _fitting(study: TrainingStudy) -> list[str]:
     dropped = (
         f"Within each of {options.folds} cross-validation folds, and in the whole training set, variants were dropped"
     )
-    sentences = [*cohort_wording.variant_methods(dropped, study.cohort, options, found), _recipe(fit, bool(adjusted))]
-    if fit.outside:
-        sentences.append(
-            f"The weight of {listed([score.name for score, _ in fit.outside])} was learnt first, within each fold and "
-            "given all that was adjusted for; the cohort's own variants were fitted to what remained."
-        )
+    sentences = [*cohort_wording.variant_methods(dropped, study.cohort, options, found), *outside_methods(study)]
+    if fit.tuning.curve or not study.sources:
+        sentences.append(_recipe(fit, bool(adjusted)))
     if adjusted:
         sentences.append(f"Unpenalised in every fit: {listed(adjusted)}.")
     if unused := [

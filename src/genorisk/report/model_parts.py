@@ -29,7 +29,7 @@ def model_parts(model: RiskModel, fit: Fit, annotated: pl.DataFrame | None = Non
     text = f"The model is {', plus '.join(terms)}. {parts_for(fit.outcome).formula(model)}"
     if model.n_variants:
         text += " The score is the sum over variants of weight × (copies of the counted allele − 2 × frequency)."
-    return [Text(text), *_covariates(model, fit), *_outside(model), *_variants(model, annotated)]
+    return [Text(text), *_covariates(model, fit), *_variants(model, annotated)]
 
 
 def _covariates(model: RiskModel, fit: Fit) -> list[Part]:
@@ -67,11 +67,6 @@ def _term_labels(model: RiskModel, fit: Fit) -> list[str]:
         else:
             labels.append(f"{covariate.name}, per unit")
     return labels
-
-
-def _outside(model: RiskModel) -> list[Part]:
-    rows = [[name, f"{factor:+.4g}"] for name, factor in model.outside.items()]
-    return [Table("The factor by which each outside score's weights went into the score.", ["Score", "Factor"], rows)]
 
 
 def _variants(model: RiskModel, annotated: pl.DataFrame | None) -> list[Part]:

@@ -12,6 +12,7 @@ from genorisk.report.findings import Findings
 from genorisk.report.methods import training_methods
 from genorisk.report.model_parts import model_parts
 from genorisk.report.outcomes import parts_for
+from genorisk.report.outside_parts import outside_parts
 from genorisk.report.tuning import tuning_parts
 from genorisk.report.verdicts import training_findings
 from genorisk.report.wording import interval, listed
@@ -31,6 +32,7 @@ def training_report(
         "Accuracy": _accuracy(study, findings),
         "Subgroups": subgroups,
         "The model": model_parts(study.model, study.saved, variants),
+        "Outside evidence": outside_parts(study),
         "People and variants": _people(study),
         "Ancestry": cohort_parts.ancestry_parts(cohort, sets.people, sets.ancestry, study.confounding, colouring),
         "Tuning": tuning_parts(study, findings),

@@ -3,12 +3,15 @@
 from genorisk.fitting.fit import Fit
 from genorisk.report.cohort_wording import structure_sentences
 from genorisk.report.findings import NOTHING_CHOSEN, Findings, adjustment_sentences
+from genorisk.report.outside_wording import gwas_findings
 from genorisk.report.vocabulary import VOCABULARY
 from genorisk.report.wording import interval, listed, plural
 from genorisk.studies.comparison import Comparison
 from genorisk.studies.quality import QualityStudy
 from genorisk.studies.scanning import ScanStudy
 from genorisk.studies.training import TrainingStudy
+
+_MOST_NAMED = 5
 
 
 def training_findings(study: TrainingStudy) -> Findings:
@@ -23,7 +26,8 @@ def training_findings(study: TrainingStudy) -> Findings:
 
 def training_verdict(study: TrainingStudy) -> list[str]:
     findings, test = training_findings(study), study.evaluation.test
-    lines, name = _models(study), findings.words.owned_headline
+    lines = [*(" ".join(gwas_findings(gwas)) for gwas in study.gwas), *_models(study)]
+    name = findings.words.owned_headline
     if study.tested is None:
         if findings.predicts:
             lines.append(f"Cross-validated {name} {study.cv_headline:z.3f} (optimistic).")
@@ -63,6 +67,8 @@ def _uses(fit: Fit) -> str:
         method = ", ".join(name if share == 1 else f"{share:.0%} {name}" for name, share in shares.items())
     top = fit.tuning.best.settings.get("top")
     origin = f"{method}, from the top {top:,}" if isinstance(top, int) else method
+    if len(outside) > _MOST_NAMED:
+        outside = [f"{len(outside):,} outside scores"]
     if outside:
         added = f"{own:,} chosen in this cohort ({origin})" if own else "none chosen in this cohort"
         return f"uses {plural(fit.whole_score().n_variants, 'variant')}: those of {listed(outside)}, and {added}"

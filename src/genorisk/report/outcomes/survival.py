@@ -90,7 +90,7 @@ class SurvivalParts(OutcomeParts):
         return sentences
 
 
-def _percent(share: float, _: int) -> str:
+def _percent(share: float, _: float) -> str:
     return f"{round(100 * share, 6):g}%"
 
 

@@ -217,6 +217,7 @@ def derive(
     keep: PathLike | None = None,
     remove: PathLike | None = None,
     exclude: PathLike | None = None,
+    chain: PathLike | None = None,
     maf: float | None = 0.01,
     save_ld: bool | None = False,
     seed: int | None = 1,

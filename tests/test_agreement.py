@@ -13,12 +13,13 @@ from genorisk.fitting.methods.stepwise import select_stepwise
 from genorisk.fitting.training_sets import Columns, prepare_sets
 from genorisk.inputs.cohort import load_cohort
 from genorisk.options.training import TrainOptions
-from genorisk.outcomes import Binary, Predictions, fit_regression
+from genorisk.outcomes import Binary, Predictions, Quantitative, Survival, fit_regression
 from genorisk.outcomes.binary.measures import BinaryMeasures
 from genorisk.selection.null_model import NullModel
 from genorisk.selection.preselect import moments
 
 from support import FROZEN, Plink, filled, log_likelihoods, read_tsv, reference_case
+from support_traits import EVERY_OUTCOME, OPTIONS, other_outcomes
 
 NO_QC = {"maf": 0, "geno": 1, "hwe": 0, "test_missing": 0, "mind": 1, "pcs": 0, "relatives": "ignore"}
 COVARIATES = ["age", "sex", "marker"]
@@ -84,39 +85,69 @@ def test_kinship_matches_plink2(files):
     np.testing.assert_allclose(ours, frozen["KINSHIP"], atol=1e-6)
 
 
+def outcome_and_loss(kind):
+    """The outcome as solvers take it, and its mean loss for each row of linear predictors, written out plainly."""
+    level, event, time, entry = other_outcomes(TABLE).select("level", "event", "time", "entry").to_numpy().T
+    if kind == "binary":
+        return Binary(1.0 * DATA.status), lambda linear: -log_likelihoods(DATA.status, linear).mean(axis=1)
+    if kind == "quantitative":
+        standard = (level - level.mean()) / level.std()
+        return Quantitative(standard), lambda linear: ((standard - linear) ** 2).mean(axis=1) / 2
+    at_risk = (entry[:, None] < time) & (time[:, None] >= time)
+    outcome = Survival(time, entry, event == 1, np.zeros(500, bool))
+    return outcome, lambda linear: (event * (np.log(np.exp(linear) @ at_risk) - linear)).mean(axis=1)
+
+
 @pytest.mark.parametrize("adjusted", [0, 1])
 @pytest.mark.parametrize("mixing", [1, 0.5, 0.1])
-def test_penalised_objective_matches_glmnet(mixing, adjusted):
-    frozen = read_tsv(FROZEN / "glmnet.tsv").filter(mixing=mixing, adjusted=adjusted)
-    status, members, rows = DATA.status.astype(float), np.ones(500, bool), np.arange(300)
+@EVERY_OUTCOME
+def test_penalised_objective_matches_glmnet(outcome, mixing, adjusted):
+    frozen = read_tsv(FROZEN / "glmnet_outcomes.tsv").filter(outcome=outcome)
+    frozen = read_tsv(FROZEN / "glmnet.tsv") if outcome == "binary" else frozen
+    frozen = frozen.filter(mixing=mixing, adjusted=adjusted)
+    (modelled, loss), members, rows = outcome_and_loss(outcome), np.ones(500, bool), np.arange(300)
     design = np.c_[np.ones(500), TABLE[COVARIATES].to_numpy()[:, : 3 * adjusted]]
     levels = np.array([0, 127, 254, 255], np.uint8)[DATA.calls]
     columns = Columns(rows, levels, rows, *moments(levels, rows, members))
     lambdas = frozen["lambda"].to_numpy()
-    models = PathSolver(columns, NullModel.of(design, Binary(1.0 * status), members), mixing).advance(lambdas)
+    models = PathSolver(columns, NullModel.of(design, modelled, members), mixing).advance(lambdas)
     dense = filled(DATA.calls)
-    log_odds = models.unpenalised @ design.T + models.weights @ (dense - dense.mean(axis=1, keepdims=True))
+    linear = models.unpenalised @ design.T + models.weights @ (dense - dense.mean(axis=1, keepdims=True))
     standardised = models.weights * dense.std(axis=1)
     penalty = (mixing * np.abs(standardised) + (1 - mixing) * standardised**2 / 2).sum(axis=1)
-    objective = lambdas * penalty - log_likelihoods(status, log_odds).mean(axis=1)
-    np.testing.assert_allclose(objective, frozen["objective"], rtol=1e-6)
+    objective = lambdas * penalty + loss(linear)
+    assert len(objective) >= 7
+    # glmnet's Cox fit with delayed entry takes many minutes to converge fully, so ours may be a little lower.
+    excess = objective / frozen["objective"].to_numpy() - 1
+    assert excess.max() < 1e-6 and -excess.min() < (1e-5 if outcome == "survival" else 1e-6)
 
 
 R_VARIANTS = [*range(1, 120, 4), *range(3, 120, 4), *range(120, 150)]
 
 
 @pytest.mark.parametrize(
-    ("name", "method", "size"), [("glm", "glm", 30), ("aic", "stepwise-aic", 90), ("bic", "stepwise-bic", 90)]
+    ("name", "method", "size"),
+    [
+        ("glm", "glm", 30),
+        ("aic", "stepwise-aic", 90),
+        ("bic", "stepwise-bic", 90),
+        ("quantitative", "glm", 30),
+        ("survival", "glm", 30),
+    ],
 )
 def test_glm_and_stepwise_match_r(files, tmp_path, name, method, size):
-    frozen = dict(read_tsv(FROZEN / "r_glm.tsv").filter(fit=name).select("term", "weight").rows())
+    fits = pl.concat(read_tsv(FROZEN / file) for file in ("r_glm.tsv", "r_outcomes.tsv"))
+    frozen = dict(fits.filter(fit=name).select("term", "weight").rows())
     prefix = DATA.variants(sorted(R_VARIANTS[:size])).write(tmp_path / "some")
     options = files[1] | NO_QC | {"covariates": COVARIATES, "method": method, "top": size, "test_fraction": 0}
+    if name in OPTIONS:
+        options |= {"pheno": other_outcomes(TABLE), **OPTIONS[name]}
     model = genorisk.train(prefix, **options).model
     ours = dict(model.variants.select("id", "weight").rows()) | dict(
         zip(COVARIATES, model.covariate_weights, strict=True)
     )
-    ours["(Intercept)"] = model.intercept - 2 * (model.variants["weight"] * model.variants["frequency"]).sum()
+    if name != "survival":
+        ours["(Intercept)"] = model.intercept - 2 * (model.variants["weight"] * model.variants["frequency"]).sum()
     assert ours == pytest.approx(frozen, abs=1e-4)
 
 

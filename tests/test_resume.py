@@ -23,15 +23,18 @@ from genorisk import InputError
 from genorisk.formats import outputs
 from genorisk.formats.genotypes.scratch import ScratchFolder
 from genorisk.jobs.result import Result
+from genorisk.jobs.traits import TraitResults
 from genorisk.ledger import Ledger, Loss
 from genorisk.runtime.checkpoints import codec, stages
 
 from support import PLAIN, Plink, read_tsv
+from support_traits import other_outcomes
 
 QUICK = PLAIN | {"no_report": True}
 WORK = {
     "studies.holdout": ["clean_people", "find_ancestry"],
-    "fitting.training_sets": ["find_ancestry", "preselect"],
+    "cohort.sharing": ["find_ancestry"],
+    "fitting.training_sets": ["preselect"],
     "fitting.tuner": ["tune"],
 }
 # The command, with every stage saved. After the given call of a function it signals itself, and seems stuck.
@@ -122,7 +125,8 @@ def failing(owner, name, error):
 
 def interrupt(command, *inputs, **options):
     """Run until the last files are due."""
-    with failing(Result, "write_summaries", KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+    last = TraitResults if "," in options.get("trait", "") else Result
+    with failing(last, "write_summaries", KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
         command(*inputs, **options)
 
 
@@ -156,7 +160,7 @@ def test_a_scheduler_stops_a_busy_command_and_its_stages_are_kept(data, tmp_path
 
 def test_the_rerun_clears_what_a_killed_predict_left(data, command, tmp_path):
     model, out = genorisk.train(data, out=tmp_path / "run", **QUICK).out, tmp_path / "scores/all.tsv"
-    stopped(signal.SIGKILL, "genorisk.commands.predict:", "write_table", 1, "predict", model, data, "--out", out)
+    stopped(signal.SIGKILL, "genorisk.jobs.prediction_files:", "write_table", 1, "predict", model, data, "--out", out)
     assert [path.name for path in out.parent.iterdir()] == ["all.tsv.partial"]
     assert command("predict", model, data, "--out", out)[0] == 0
     assert sorted(contents(out.parent)) == ["all.tsv", "all.variants.tsv"]
@@ -168,16 +172,19 @@ def test_the_rerun_clears_what_a_killed_predict_left(data, command, tmp_path):
         ("train", {"covariates": "age,sex", "no_report": False}),
         ("train", {"method": "lasso", "top": "5,25", "outer_folds": 2}),
         ("train", {"select": "lasso", "top": 10, "refit": True}),
+        ("train", {"trait": "status,level,event", "time": "-,-,time", "entry": "entry"}),
         ("compare", {"method": "lasso,glm,clump-threshold", "top": "5,10", "leakage": True, "refit": True}),
     ],
 )
 def test_every_stage_comes_back_exactly(data, computed, capsys, tmp_path, name, options):
     run, out = getattr(genorisk, name), tmp_path / "run"
-    options = {"pheno": f"{data}.pheno.tsv", "trait": "status", "folds": 3, "no_report": True} | options
+    other_outcomes(read_tsv(f"{data}.pheno.tsv")).write_csv(pheno := tmp_path / "outcomes.csv")
+    options = {"pheno": pheno, "trait": "status", "folds": 3, "no_report": True} | options
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(stages, "WORTH_SAVING", np.inf)
         whole = run(data, out=tmp_path / "whole", **options)
-    assert whole.metrics["people"]["left_out"] and whole.metrics["notes"]
+    for result in whole.values() if "time" in options else [whole]:
+        assert result.metrics["people"]["left_out"] and result.metrics["notes"]
     interrupt(run, data, out=out, **options)
     assert "could not save" not in capsys.readouterr().err
     computed.clear()
@@ -223,7 +230,7 @@ def test_damaged_checkpoints_are_recomputed(data, capsys, tmp_path):
     interrupt(genorisk.train, data, out=out, **QUICK)
     for number, path in enumerate(checkpoints(out)):
         content = path.read_bytes()
-        flipped = content.replace(b"plain", b"plaim", 1)
+        flipped = content.replace(b"plain", b"plaim", 1).replace(b"NUMPY", b"NUMPZ", 1)
         path.write_bytes([flipped, content[:-30], b""][number % 3])
     genorisk.train(data, out=out, **QUICK)
     assert capsys.readouterr().err.count("is damaged") == 5
@@ -271,7 +278,8 @@ def test_no_room_for_a_checkpoint_does_not_end_the_run(data, monkeypatch, capsys
 @pytest.mark.parametrize("name", ["train", "predict"])
 def test_a_second_run_on_one_output_is_refused_and_harmless(data, monkeypatch, tmp_path, name):
     inputs, options = ([data], QUICK) if name == "train" else ([genorisk.train(data, **QUICK).model, data], {})
-    module, out = import_module(f"genorisk.commands.{name}"), tmp_path / "out"
+    module = import_module("genorisk.commands.train" if name == "train" else "genorisk.jobs.prediction_files")
+    out = tmp_path / "out"
     write_table = module.write_table
 
     def write_and_intrude(table, path):
@@ -289,10 +297,10 @@ def test_a_second_run_on_one_output_is_refused_and_harmless(data, monkeypatch, t
 @pytest.mark.parametrize(
     ("name", "step", "changed"),
     [
-        ("train", "load_training_cohort", "data/cohort.bed"),
-        ("compare", "load_training_cohort", "data/cohort.fam"),
+        ("train", "open_training_cohort", "data/cohort.bed"),
+        ("compare", "open_training_cohort", "data/cohort.fam"),
         ("qc", "load_cohort", "data/cohort.bim"),
-        ("scan", "load_cohort", "data/cohort.bed"),
+        ("scan", "open_cohort", "data/cohort.bed"),
         ("impute", "open_genotypes", "data/cohort.bed"),
         ("predict", "open_target", "data/cohort.bed"),
         ("predict", "open_target", "run/model.genorisk"),

@@ -63,12 +63,20 @@ def _function(name: str, imports: dict[str, set[str]]) -> str:
             imports.setdefault(homes[node.id], set()).add(node.id)
     parameters = "".join(f"    {item},\n" for item in (ast.unparse(function.args), *map(_parameter, options_of(name))))
     docstring = ast.get_docstring(function, clean=False)
-    return f'def {name}(\n{parameters}) -> {ast.unparse(function.returns)}:\n    """{docstring}"""\n'
+    one, _, several = ast.unparse(function.returns).partition(" | TraitResults")
+    whole = f'def {name}(\n{parameters}) -> {one}:\n    """{docstring}"""\n'
+    if not several:
+        return whole
+    whole = whole.replace(f"trait: {_ACCEPTED['columns']}", "trait: str")
+    arguments = "*genotypes: Paths, trait: list[str] | tuple[str, ...], **options: Any"
+    listed = f"def {name}(\n    {arguments}\n) -> TraitResults{several}: ..."
+    return f"@overload\n{whole}@overload\n{listed}\n"
 
 
 def stub() -> str:
     imports = {
         "collections.abc": {"Iterable", "Mapping"},
+        "typing": {"Any", "overload"},
         "genorisk.inputs.paths": {"PathLike", "Paths"},
         "genorisk.options.held": {"Table"},
     }

@@ -29,7 +29,7 @@ def clean_people(cohort: Cohort, options: Quality, held_out: np.ndarray | None =
     """People already `held_out` are judged like the rest, but have no say in how anyone is judged."""
     held_out = np.zeros_like(cohort.included) if held_out is None else held_out
     measured = cohort.included
-    quality = measure_people(cohort, measured & ~held_out, options)
+    quality = cohort.shared.quality if cohort.shared else measure_people(cohort, measured & ~held_out, options)
     cohort = replace(cohort, included=drop_poorly_called(cohort, quality, options), typing=quality.typing)
     kinship = None
     if options.relatives == "ignore":
@@ -37,7 +37,7 @@ def clean_people(cohort: Cohort, options: Quality, held_out: np.ndarray | None =
             "Duplicates and relatives were not looked for (--relatives ignore). Any that exist inflate the results."
         )
     else:
-        kinship = find_relatives(cohort, cohort.included & ~held_out, options)
+        kinship = _relatives(cohort, held_out, options)
         _describe(cohort, kinship)
         cohort = replace(cohort, included=_drop_duplicates(cohort, kinship, quality, held_out))
         cohort = _with_families(cohort, kinship.pairs, held_out, options)
@@ -49,6 +49,13 @@ def clean_people(cohort: Cohort, options: Quality, held_out: np.ndarray | None =
         )
     learns = isinstance(options, ModelOptions | ScanOptions)
     return Cleaned(with_inferred_sex(cohort, quality, learns), measured, quality, kinship)
+
+
+def _relatives(cohort: Cohort, held_out: np.ndarray, options: Quality) -> Kinship:
+    if not (cohort.shared and (shared := cohort.shared.kinship)):
+        return find_relatives(cohort, cohort.included & ~held_out, options)
+    own = cohort.included[shared.pairs].all(axis=1)
+    return replace(shared, pairs=shared.pairs[own], kinship=shared.kinship[own])
 
 
 def _with_families(cohort: Cohort, pairs: np.ndarray, held_out: np.ndarray, options: Quality) -> Cohort:

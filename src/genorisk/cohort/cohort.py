@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,9 @@ import polars as pl
 from genorisk.genotypes import Genotypes
 from genorisk.ledger import Ledger
 from genorisk.outcomes import Outcome
+
+if TYPE_CHECKING:
+    from genorisk.cohort.sharing import Shared
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Cohort:
     families: people with one number never straddle a split or a fold.
     lists: the rows of the candidate variants that an option gives, by the option's name.
     typing: measures of how well each person was genotyped, once they are taken; see `typing_quality`.
+    shared: what was measured once for all the traits of a run, if it has several.
     """
 
     genotypes: Genotypes
@@ -35,6 +39,7 @@ class Cohort:
     ledger: Ledger
     lists: dict[str, np.ndarray] = field(default_factory=dict)
     typing: dict[str, np.ndarray] = field(default_factory=dict)
+    shared: "Shared | None" = None
 
     @cached_property
     def id_rank(self) -> np.ndarray:

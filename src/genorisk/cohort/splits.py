@@ -9,12 +9,21 @@ _PEOPLE_PER_CELL = 100
 
 
 def split_people(
-    cohort: Cohort, people: np.ndarray, components: np.ndarray, shares: np.ndarray, random: np.random.Generator
+    cohort: Cohort,
+    people: np.ndarray,
+    components: np.ndarray,
+    shares: np.ndarray,
+    random: np.random.Generator,
+    strata: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The part that each listed person falls in. `components` has a row for each of them."""
+    """The part that each listed person falls in. `components` has a row for each of them.
+
+    `strata`, for everyone in the file, take the place of the outcome's.
+    """
     by_id = np.argsort(cohort.id_rank[people])
     shuffled = by_id[random.permutation(len(people))]
-    strata = (cohort.outcome.take(people).strata * _MOST_CELLS + _ancestry_cells(components))[shuffled]
+    strata = cohort.outcome.take(people).strata if strata is None else strata[people]
+    strata = (strata * _MOST_CELLS + _ancestry_cells(components))[shuffled]
     _, first, family, sizes = np.unique(
         cohort.families[people[shuffled]], return_index=True, return_inverse=True, return_counts=True
     )

@@ -51,6 +51,7 @@ def demo(*, out: PathLike = "genorisk-demo", **options: Any) -> DemoResult:
         trained = train(
             cohort.prefix, out=run, pheno=cohort.pheno, method="lasso", top="10,25,50,100", **study, **shared
         )
+        assert isinstance(trained, TrainResult)
         predict(run, newcomers.prefix, out=folder / "newcomers.tsv", covar=newcomers.pheno, prevalence=0.1, **shared)
         panel: dict[str, Any] = {"reference": other.panel, "map": other.map}
         validation = validate(run, other.prefix, out=folder / "validation", covar=other.pheno, **panel, **shared)

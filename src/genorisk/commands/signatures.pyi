@@ -16,8 +16,10 @@ from genorisk.commands.validate import ValidateResult
 from genorisk.inputs.paths import PathLike, Paths
 from genorisk.inputs.targets import Models
 from genorisk.jobs.prediction_result import PredictResult
+from genorisk.jobs.traits import TraitResults
 from genorisk.model import RiskModel
 from genorisk.options.held import Table
+from typing import Any, overload
 
 def demo(
     *, out: PathLike='genorisk-demo',
@@ -29,6 +31,7 @@ def demo(
 ) -> DemoResult:
     """Simulate a cohort with relatives and two ancestries, train, score newcomers, and validate on another chip."""
 
+@overload
 def train(
     *genotypes: Paths, out: PathLike | None=None,
     pheno: PathLike | Table | None = None,
@@ -38,7 +41,7 @@ def train(
     gwas: PathLike | Iterable[PathLike] | None = (),
     scores: PathLike | Iterable[PathLike] | None = (),
     prevalence: float | str | Mapping[str, float] | None = None,
-    time: str | None = None,
+    time: str | Iterable[str] | None = None,
     horizon: float | None = None,
     threads: int | None = None,
     memory: int | str | None = None,
@@ -108,8 +111,14 @@ def train(
     """Build a risk model and test it on people it never saw.
 
     Options are those of `genorisk train --help`, with underscores. Without `out`, nothing is written.
+    A list of traits gives their results by name.
     """
+@overload
+def train(
+    *genotypes: Paths, trait: list[str] | tuple[str, ...], **options: Any
+) -> TraitResults[TrainResult]: ...
 
+@overload
 def compare(
     *genotypes: Paths, out: PathLike | None=None,
     pheno: PathLike | Table | None = None,
@@ -179,7 +188,7 @@ def compare(
     case: str | None = None,
     control: str | None = None,
     rank_normalise: bool | None = False,
-    time: str | None = None,
+    time: str | Iterable[str] | None = None,
     entry: str | None = None,
     competing: str | None = None,
     adjust: str | Iterable[str] | None = (),
@@ -196,7 +205,12 @@ def compare(
     """Fit many models on the same folds, test them on the same people, and save the one that cross-validation picks.
 
     Options are those of `genorisk compare --help`, with underscores. Without `out`, nothing is written.
+    A list of traits gives their results by name.
     """
+@overload
+def compare(
+    *genotypes: Paths, trait: list[str] | tuple[str, ...], **options: Any
+) -> TraitResults[CompareResult]: ...
 
 def derive(
     *gwas: PathLike | Iterable[PathLike], out: PathLike | None=None,
@@ -274,7 +288,7 @@ def predict(
 def validate(
     model: RiskModel | PathLike, *genotypes: Paths, out: PathLike | None=None,
     pheno: PathLike | Table | None = None,
-    trait: str | None = None,
+    trait: str | Iterable[str] | None = None,
     covariates: str | Iterable[str] | None = (),
     by: str | None = None,
     reference: PathLike | None = None,
@@ -321,7 +335,7 @@ def validate(
     case: str | None = None,
     control: str | None = None,
     rank_normalise: bool | None = False,
-    time: str | None = None,
+    time: str | Iterable[str] | None = None,
     entry: str | None = None,
     competing: str | None = None,
     adjust: str | Iterable[str] | None = (),
@@ -372,7 +386,7 @@ def export(
 def qc(
     *genotypes: Paths, out: PathLike | None=None,
     pheno: PathLike | Table | None = None,
-    trait: str | None = None,
+    trait: str | Iterable[str] | None = None,
     maf: float | None = 0.01,
     geno: float | None = 0.1,
     mind: float | None = None,
@@ -402,7 +416,7 @@ def qc(
     case: str | None = None,
     control: str | None = None,
     rank_normalise: bool | None = False,
-    time: str | None = None,
+    time: str | Iterable[str] | None = None,
     entry: str | None = None,
     competing: str | None = None,
     covariates: str | Iterable[str] | None = (),
@@ -414,13 +428,14 @@ def qc(
     Options are those of `genorisk qc --help`, with underscores. Without `out`, nothing is written.
     """
 
+@overload
 def scan(
     *genotypes: Paths, out: PathLike | None=None,
     pheno: PathLike | Table | None = None,
     trait: str | None = None,
     covariates: str | Iterable[str] | None = (),
     adjust: str | Iterable[str] | None = (),
-    time: str | None = None,
+    time: str | Iterable[str] | None = None,
     maf: float | None = 0.01,
     threads: int | None = None,
     memory: int | str | None = None,
@@ -457,7 +472,12 @@ def scan(
     """Logistic, linear or Cox regression of the outcome on each variant, given covariates and ancestry.
 
     Options are those of `genorisk scan --help`, with underscores. Without `out`, nothing is written.
+    A list of traits gives their results by name.
     """
+@overload
+def scan(
+    *genotypes: Paths, trait: list[str] | tuple[str, ...], **options: Any
+) -> TraitResults[ScanResult]: ...
 
 def simulate(
     *, out: PathLike,

@@ -8,7 +8,8 @@ from typing import Self, TypeVar
 import numpy as np
 
 from genorisk.cohort import Cohort
-from genorisk.cohort.ancestry import Ancestry, find_ancestry
+from genorisk.cohort.ancestry import Ancestry
+from genorisk.cohort.sharing import ancestry_of
 from genorisk.cohort.splits import split_people
 from genorisk.errors import InputError
 from genorisk.fitting.candidates import Batch, Models
@@ -202,7 +203,7 @@ def prepare_sets(
     sourcing: makes the outside scores, once ancestry and the design are known.
     """
     _check_size(cohort.outcome.take(people), options.folds)
-    ancestry = stage("ancestry", find_ancestry, cohort, people, options.pcs, options.seed)
+    ancestry = ancestry_of(cohort, people, options.pcs, options.seed)
     design = Design.of(cohort, people, ancestry, options.covariates, options.adjust)
     cohort = replace(cohort, outcome=cohort.outcome.scaled_on(people, design.matrix[people]))
     outcome, unit = cohort.outcome.take(people).for_learning(design.matrix[people])

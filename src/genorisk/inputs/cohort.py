@@ -1,6 +1,8 @@
 """From the files that the options name to a `Cohort`."""
 
 from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +15,81 @@ from genorisk.formats.genotypes.genotype_files import files_of, open_genotypes, 
 from genorisk.formats.tables.values import Column
 from genorisk.genotypes import Genotypes
 from genorisk.inputs.outcome import read_outcome, stray_values, unfollowed
-from genorisk.inputs.tables import TableFiles, chosen_people
+from genorisk.inputs.tables import TableFiles, unwanted_people
+from genorisk.inputs.traits import several_traits
 from genorisk.ledger import Ledger
 from genorisk.model import level_codes, levels_of
 from genorisk.options.cohort import CohortOptions
+from genorisk.options.values import split_columns
 from genorisk.outcomes import Binary, Outcome
 
 MOST_LEVELS = 200
 _MOST_DESIGN_CODES = 30
+
+
+@dataclass(frozen=True)
+class CohortFiles:
+    """What has been read, whichever the trait. `base` is a cohort of everyone, without an outcome.
+
+    unwanted: those whom lists leave out, by reason. required: the columns without which a person is left out.
+    """
+
+    paths: Sequence[Path]
+    base: Cohort
+    tables: TableFiles
+    unwanted: dict[str, np.ndarray]
+    required: list[str]
+
+    def cohort(self, options: CohortOptions, supervised: bool = True) -> Cohort:
+        """Of the one trait that `options` name. Unless `supervised`, people need neither that nor covariates."""
+        base, pheno, ledger = self.base, self.tables.pheno, deepcopy(self.base.ledger)
+        _check_outcome_names(options, base.table.columns)
+        trait, outcome = _outcome(self, options, supervised, ledger)
+        cohort = replace(base, trait=trait, outcome=outcome, ledger=ledger)
+        if options.entry and options.entry not in base.table:  # A horizon starts there.
+            entry = self.tables.column(options.entry).numbers().alias(options.entry)
+            cohort = replace(cohort, table=pl.DataFrame([*base.table, entry]))
+        cohort = self.listed(cohort)
+        if not supervised:
+            return cohort
+        if pheno:
+            cohort = cohort.without(~pheno.present, f"not in {pheno.table.path.name}")
+        return self.complete(cohort, options)
+
+    def listed(self, cohort: Cohort) -> Cohort:
+        """After `--keep` and `--remove`."""
+        for reason, failing in self.unwanted.items():
+            cohort = cohort.without(failing, reason)
+        return cohort
+
+    def complete(self, cohort: Cohort, options: CohortOptions) -> Cohort:
+        """Without the people who lack a usable outcome or a required column."""
+        return _with_covariates(_with_outcome(cohort, options), self.required, options.max_loss)
+
+
+def open_cohort(
+    paths: Sequence[Path], options: CohortOptions, needed: Sequence[str] = (), optional: Sequence[str] = ()
+) -> CohortFiles:
+    """`needed` and `optional` are further columns of categories; people without a needed one are left out."""
+    ledger, modelled = Ledger(), (*options.covariates, *options.adjust)
+    names = list(dict.fromkeys([*modelled, *needed, *optional, *filter(None, [options.groups])]))
+    _check_names(options, names)
+    genotypes = with_males_doubled(open_genotypes(paths, ledger, options), ledger)
+    requested = list(dict.fromkeys([*names, *_whole_or_parts(options.time), *filter(None, [options.entry])]))
+    tables = TableFiles(options, genotypes.people, _whole_or_parts(options.trait), requested, ledger)
+    everyone, unwanted = np.ones(genotypes.n_people, bool), unwanted_people(genotypes.people, options, ledger)
+    chosen = ~np.any([~everyone, *unwanted.values()], axis=0)
+    columns = {name: tables.column(name).within(chosen) for name in names}
+    labelled = {*options.categorical, *needed, *optional, options.groups} - (set(modelled) - set(options.categorical))
+    named = {*needed, *optional}
+    table = pl.DataFrame([_values(columns[name], name in labelled, name in named, options, ledger) for name in names])
+    for name in optional:
+        if table[name].dtype != pl.String:
+            raise InputError(f"{name} is a number in the model, so --by cannot use it. Give --by a column of groups.")
+    eligible, set_aside = _eligible_variants(genotypes, options, ledger)
+    families = _known_families(table[options.groups]) if options.groups else np.arange(genotypes.n_people)
+    base = Cohort(genotypes, "", Binary.unknown(len(everyone)), everyone, table, eligible, set_aside, families, ledger)
+    return CohortFiles(paths, base, tables, unwanted, [*modelled, *needed])
 
 
 def load_cohort(
@@ -30,35 +99,18 @@ def load_cohort(
     optional: Sequence[str] = (),
     supervised: bool = True,
 ) -> Cohort:
-    """`needed` and `optional` are further columns of categories; people without a needed one are left out.
+    """For a command that takes one trait."""
+    files = open_cohort(paths, options, needed, optional)
+    if several_traits(options, files.tables):
+        raise InputError(f"No column is named {options.trait!r}, and only train, compare and scan take several traits.")
+    return files.cohort(options, supervised)
 
-    Unless `supervised`, people need neither a status nor covariates.
-    """
-    ledger, modelled = Ledger(), (*options.covariates, *options.adjust)
-    names = list(dict.fromkeys([*modelled, *needed, *optional, *filter(None, [options.groups])]))
-    _check_names(options, names)
-    genotypes = with_males_doubled(open_genotypes(paths, ledger, options), ledger)
-    requested = list(dict.fromkeys([*names, *filter(None, [options.time, options.entry])]))
-    tables = TableFiles(options, genotypes.people, options.trait, requested, ledger)
-    trait, outcome = _outcome(genotypes, paths, tables, options, requested, supervised, ledger)
-    included = chosen_people(genotypes, options, outcome, ledger)
-    columns = {name: tables.column(name).within(included) for name in names}
-    labelled = {*options.categorical, *needed, *optional, options.groups} - (set(modelled) - set(options.categorical))
-    named = {*needed, *optional}
-    table = pl.DataFrame([_values(columns[name], name in labelled, name in named, options, ledger) for name in names])
-    for name in optional:
-        if table[name].dtype != pl.String:
-            raise InputError(f"{name} is a number in the model, so --by cannot use it. Give --by a column of groups.")
-    if options.entry and options.entry not in table:  # A horizon starts there.
-        table = pl.DataFrame([*table, tables.column(options.entry).numbers().alias(options.entry)])
-    eligible, set_aside = _eligible_variants(genotypes, options, ledger)
-    families = _known_families(table[options.groups]) if options.groups else np.arange(genotypes.n_people)
-    cohort = Cohort(genotypes, trait, outcome, included, table, eligible, set_aside, families, ledger)
-    if not supervised:
-        return cohort
-    if tables.pheno:
-        cohort = cohort.without(~tables.pheno.present, f"not in {tables.pheno.table.path.name}")
-    return _with_covariates(_with_outcome(cohort, options), [*modelled, *needed], options.max_loss)
+
+def _whole_or_parts(text: str | None) -> list[str]:
+    """The columns that `text` may name. Only the table can tell a list from a name that holds a comma."""
+    if not text:
+        return []
+    return [*split_columns(text), text] if "," in text else [text]
 
 
 def _with_outcome(cohort: Cohort, options: CohortOptions) -> Cohort:
@@ -86,12 +138,17 @@ def _with_covariates(cohort: Cohort, names: Sequence[str], max_loss: float) -> C
     return cohort
 
 
-def _check_names(options: CohortOptions, names: list[str]) -> None:
+def _check_outcome_names(options: CohortOptions, names: list[str]) -> None:
     options.check_outcome()
-    if options.trait and not options.pheno:
-        raise InputError("--trait names a column of --pheno. Give that table too.")
     if options.trait and options.trait.lower() in {name.lower() for name in names}:
         raise InputError(f"{options.trait} is the trait, so it cannot also be a covariate or a grouping.")
+
+
+def _check_names(options: CohortOptions, names: list[str]) -> None:
+    if "," not in (options.trait or ""):  # One trait's mistakes can be refused before anything is read.
+        _check_outcome_names(options, names)
+    if options.trait and not options.pheno:
+        raise InputError("--trait names a column of --pheno. Give that table too.")
     if both := set(options.covariates) & set(options.adjust):
         raise InputError(
             f"{examples(sorted(both))} is in both --covariates and --adjust. A predictor goes in the first only."
@@ -100,17 +157,11 @@ def _check_names(options: CohortOptions, names: list[str]) -> None:
         raise InputError(f"--categorical names {examples(sorted(unused))}, which is not in --covariates or --adjust.")
 
 
-def _outcome(
-    genotypes: Genotypes,
-    paths: Sequence[Path],
-    tables: TableFiles,
-    options: CohortOptions,
-    names: list[str],
-    supervised: bool,
-    ledger: Ledger,
-) -> tuple[str, Outcome]:
+def _outcome(given: CohortFiles, options: CohortOptions, supervised: bool, ledger: Ledger) -> tuple[str, Outcome]:
+    genotypes, paths, tables = given.base.genotypes, given.paths, given.tables
     pheno, trait = tables.pheno, options.trait
     if pheno and trait is None:
+        names = [*given.base.table.columns, *filter(None, [options.time, options.entry])]
         spare = [name for name in pheno.value_columns if name not in map(pheno.find, names)]
         if spare and len(pheno.value_columns) > 1:
             raise InputError(

@@ -23,14 +23,17 @@ def read_outcome(
     if options.time:
         return _survival(column, in_fam, tables, options, ledger)
     stated = options.outcome or ("binary" if options.case or options.control else None)
-    if (stated or ("quantitative" if options.rank_normalise else _kind(column))) == "quantitative":
+    if (stated or ("quantitative" if options.rank_normalise else plain_kind(column))) == "quantitative":
         return _quantitative(column, options, ledger)
     return Binary(read_status(column, in_fam, options.case, options.control, ledger, elsewhere))
 
 
-def _kind(column: Column) -> str:
-    values = column.labels().drop_nulls()
-    return "quantitative" if column.is_numeric() and values.n_unique() > _MOST_CODES else "binary"
+def plain_kind(column: Column) -> str | None:
+    """What the values alone show, or None for a few numbers, which could be codes or a measurement."""
+    n_values = column.labels().drop_nulls().n_unique()
+    if n_values <= 2 or not column.is_numeric():
+        return "binary"
+    return "quantitative" if n_values > _MOST_CODES else None
 
 
 def _quantitative(column: Column, options: Phenotype, ledger: Ledger) -> Quantitative:

@@ -8,8 +8,8 @@ from genorisk.cohort import Cohort
 from genorisk.errors import InputError
 from genorisk.ledger import Ledger
 from genorisk.model import RiskModel, RiskRequest
-from genorisk.options.fitting import ModelOptions
 from genorisk.options.scoring import Population, Rates
+from genorisk.options.training import TrainOptions
 from genorisk.outcomes import calibration_type
 from genorisk.outcomes.binary.calibration import BinaryCalibration
 from genorisk.outcomes.binary.relative_risks import AS_WEIGHTED
@@ -28,8 +28,10 @@ def risk_request(options: Population, strata: str | None = None) -> RiskRequest:
     )
 
 
-def check_risk_options(cohort: Cohort, options: ModelOptions) -> None:
+def check_risk_options(cohort: Cohort, options: TrainOptions) -> None:
     """Refuse, before any fitting, what a model of this outcome could not give."""
+    if isinstance(options.prevalence, dict) and not options.strata:
+        raise InputError("A prevalence for each level needs --strata COLUMN to say what they are levels of.")
     calibration_type(cohort.outcome.kind).check(risk_request(options))
     columns = (*options.covariates, *options.adjust, options.entry or "")
     if options.age and options.age.lower() not in {name.lower() for name in columns}:

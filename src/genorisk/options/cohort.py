@@ -8,6 +8,7 @@ from genorisk.errors import InputError
 from genorisk.options.base import Options, Reporting, option, switch
 from genorisk.options.held import Held, is_table
 from genorisk.options.values import (
+    columns,
     names,
     number,
     one_of,
@@ -51,14 +52,16 @@ class Tables(Reading):
 class Phenotype(Tables):
     """Outcome and covariates"""
 
-    trait: str | None = option(None, str, "NAME", "The outcome's column of --pheno. Default: the .fam's.")
+    trait: str | None = option(
+        None, columns, "NAME", "The outcome's column of --pheno, or several as A,B. Default: the .fam's."
+    )
     outcome: str | None = option(
         None, one_of("binary", "quantitative"), "binary|quantitative", "Its kind, if it holds only a few numbers."
     )
     case: str | None = option(None, str, "VALUE", "The value that marks a case, if the coding is ambiguous.")
     control: str | None = option(None, str, "VALUE", "The value that marks a control.")
     rank_normalise: bool = switch("Model the normal scores of a quantitative trait.")
-    time: str | None = option(None, str, "COLUMN", "Time to event, in years. --trait then marks the event.")
+    time: str | None = option(None, columns, "COLUMN", "Time to event, in years. --trait then marks the event.")
     entry: str | None = option(None, str, "COLUMN", "When follow-up began on that scale, such as age at recruitment.")
     competing: str | None = option(None, str, "VALUE", "The value of --trait that marks a competing event.")
     covariates: tuple[str, ...] = option((), names, "A,B", "Unpenalised predictors, such as age,sex.")

@@ -1,5 +1,6 @@
 """Checks on option values. Each accepts the text of a command line or the natural Python value."""
 
+import csv
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -57,6 +58,19 @@ def list_of(parser: Parser) -> Parser:
         return tuple(dict.fromkeys(map(parser, value if isinstance(value, Iterable) else [value])))
 
     return parse
+
+
+def columns(value: Any) -> str:
+    """One name, or several as a line of CSV. It stays text until a table shows whether a comma is part of a name."""
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        return str(value)
+    quoted = ['"' + str(name).replace('"', '""') + '"' for name in value]
+    return ",".join(quoted) if len(quoted) > 1 else f"{''.join(quoted)},"
+
+
+def split_columns(text: str) -> list[str]:
+    names = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+    return [name.strip() for name in names if name.strip()]
 
 
 def path(value: Any) -> Path:

@@ -16,6 +16,7 @@ from genorisk.runtime import parallel
 from genorisk.runtime.checkpoints import stage
 
 DEFAULT_TEST_FRACTION = 0.2
+MOST_OUTER_FOLDS = 100
 _BALANCE_VARIANTS = 5000
 
 
@@ -38,7 +39,7 @@ def hold_out(cohort: Cohort, listed: np.ndarray | None, fraction: float | None, 
     if listed is None and fraction == 0:
         return Split(people, people[:0])
     if listed is None:
-        listed = cohort.mask(people[_random_parts(cohort, np.array([1 - fraction, fraction]), options) == 1])
+        listed = cohort.mask(people[random_parts(cohort, np.array([1 - fraction, fraction]), options) == 1])
     split = _separate(cohort, listed & cohort.included, options, "")
     if (tested := cohort.outcome.take(split.test)).fewest < 2:
         raise InputError(
@@ -52,12 +53,12 @@ def outer_splits(cohort: Cohort, folds: int | str, options: ModelOptions) -> lis
     """Random folds, or one for each level of a column."""
     if isinstance(folds, int):
         parts = np.full(len(cohort.included), -1)
-        parts[cohort.included] = _random_parts(cohort, np.full(folds, 1 / folds), options)
+        parts[cohort.included] = random_parts(cohort, np.full(folds, 1 / folds), options)
         names = tuple(str(number + 1) for number in range(folds))
     else:
         names = levels_of(cohort.table[folds].filter(cohort.included))
         parts = level_codes(cohort.table[folds], names)
-        if folds in options.covariates or not 2 <= len(names) <= 100:
+        if folds in options.covariates or not 2 <= len(names) <= MOST_OUTER_FOLDS:
             raise InputError(
                 f"--outer-folds {folds} needs a column with 2 to 100 levels (it has {len(names)}) that is not among "
                 "the covariates, since a model cannot predict from a level it has never seen. Name it in --adjust."
@@ -68,15 +69,22 @@ def outer_splits(cohort: Cohort, folds: int | str, options: ModelOptions) -> lis
     return [split for split in splits if len(split.test)]
 
 
-def _random_parts(cohort: Cohort, shares: np.ndarray, options: ModelOptions) -> np.ndarray:
-    return stage("the split", _balanced_parts, cohort, shares, bool(options.pcs), options.seed)
+def random_parts(
+    cohort: Cohort, shares: np.ndarray, options: ModelOptions, strata: np.ndarray | None = None
+) -> np.ndarray:
+    """The part that each included person falls in."""
+    if cohort.shared and cohort.shared.parts is not None:
+        return cohort.shared.parts[cohort.included]
+    return stage("the split", _balanced_parts, cohort, shares, bool(options.pcs), options.seed, strata)
 
 
-def _balanced_parts(cohort: Cohort, shares: np.ndarray, by_ancestry: bool, seed: int) -> np.ndarray:
+def _balanced_parts(
+    cohort: Cohort, shares: np.ndarray, by_ancestry: bool, seed: int, strata: np.ndarray | None
+) -> np.ndarray:
     people = np.flatnonzero(cohort.included)
     # These axes only balance the split. Those that models use come from training people alone.
     rough = find_ancestry(cohort, people, "auto" if by_ancestry else 0, seed, _BALANCE_VARIANTS)
-    return split_people(cohort, people, rough.components[people], shares, parallel.random_stream(seed, "test"))
+    return split_people(cohort, people, rough.components[people], shares, parallel.random_stream(seed, "test"), strata)
 
 
 def _separate(cohort: Cohort, test: np.ndarray, options: ModelOptions, name: str) -> Split:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from genorisk.cohort.ancestry import Ancestry, find_ancestry
+from genorisk.cohort.ancestry import Ancestry
 from genorisk.cohort.cleaning import Cleaned
+from genorisk.cohort.sharing import ancestry_of
 from genorisk.errors import InputError
 from genorisk.fitting.design import Design
 from genorisk.options.cohort import QcOptions
@@ -65,7 +66,7 @@ def scan_cohort(cleaned: Cleaned, options: QcOptions) -> ScanStudy:
             f"QC leaves {outcome.describe()}, and too few of them differ in {cohort.trait} to compare. "
             "Check --trait, and who is left out."
         )
-    ancestry = find_ancestry(cohort, people, options.pcs, options.seed)
+    ancestry = ancestry_of(cohort, people, options.pcs, options.seed)
     design = Design.of(cohort, people, ancestry, options.covariates, options.adjust)
     association = associate(cohort, people, design.matrix[people], ancestry.components[people], options)
     if association.separated:

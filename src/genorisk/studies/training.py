@@ -208,5 +208,3 @@ def check_options(options: TrainOptions) -> None:
         raise InputError("Give only one of --test-fraction, --test-ids and --outer-folds.")
     if options.by and options.test_fraction == 0:
         raise InputError("--by judges test people, and --test-fraction 0 leaves none. Use --outer-folds, or drop --by.")
-    if isinstance(options.prevalence, dict) and not options.strata:
-        raise InputError("A prevalence for each level needs --strata COLUMN to say what they are levels of.")

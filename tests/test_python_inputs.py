@@ -14,6 +14,7 @@ import genorisk
 from genorisk import InputError
 
 from support import PLAIN, independent_calls, reference_case
+from support_traits import other_outcomes
 
 DATA, TABLE = reference_case()
 COPIES = np.where(DATA.calls == 3, np.nan, DATA.calls).T
@@ -73,10 +74,20 @@ def test_arrays_that_cannot_be_genotypes(arguments, message):
         genorisk.from_arrays(**arguments)
 
 
+class SurvivalOfNumbers(genorisk.RiskSurvival):
+    """scikit-learn's checks give one number for each person. It becomes the time of an event."""
+
+    def _outcome(self, y):
+        return super()._outcome(
+            y if y is None else np.c_[np.ones(len(y := np.asarray(y))), np.exp(-np.real(y).astype(float))]
+        )
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_the_estimator_passes_scikit_learns_checks():
-    results = check_estimator(genorisk.RiskClassifier(method="lasso", folds=3, threads=1))
-    assert sum(result["status"] == "passed" for result in results) > 45
+@pytest.mark.parametrize("kind", [genorisk.RiskClassifier, genorisk.RiskRegressor, SurvivalOfNumbers])
+def test_the_estimators_pass_scikit_learns_checks(kind):
+    results = check_estimator(kind(method="lasso", top=10, folds=2, threads=1))
+    assert sum(result["status"] == "passed" for result in results) > (45 if kind is genorisk.RiskClassifier else 35)
 
 
 def test_the_estimator_selects_inside_fit():
@@ -98,6 +109,42 @@ def test_the_estimator_is_train_on_everyone():
     assert estimator.coef_[0].tolist() == [weights.get(name, 0) for name in table] and len(weights) > 5
     expected = genorisk.predict(model, genotypes, covar=covar, min_coverage=0).scores["study_probability"]
     np.testing.assert_allclose(estimator.predict_proba(table)[:, 1], expected, atol=1e-12)
+
+
+def test_the_regressor_is_train_on_everyone_and_takes_minus_nine_for_a_value():
+    y, covariate = TABLE["marker"].to_numpy(), TABLE["sex"].to_numpy()
+    X, options = np.c_[COPIES, covariate], {"method": "lasso", "top": 25, "folds": 3}
+    estimator = genorisk.RiskRegressor(covariates=[-1], **options).fit(X, y)
+    genotypes = genorisk.from_arrays(COPIES)
+    table = TABLE.select("marker", "sex", IID=genotypes.people["iid"])
+    model = genorisk.train(genotypes, pheno=table, trait="marker", covariates="sex", test_fraction=0, **options).model
+    expected = genorisk.predict(model, genotypes, covar=table, min_coverage=0).scores["prediction"]
+    np.testing.assert_allclose(estimator.predict(X), expected, atol=1e-12)
+    assert estimator.coef_.argmax() == 150 and estimator.score(X, y) > 0.12
+    two_values = np.where(y > 1, -9.0, 5.0)
+    assert estimator.fit(X, two_values).predict(X).mean() == pytest.approx(two_values.mean(), abs=0.1)
+
+
+def test_the_survival_estimator_is_train_on_everyone_and_scores_harrells_c():
+    table, options = other_outcomes(TABLE), {"method": "lasso", "top": 25, "folds": 3}
+    X, columns = np.c_[COPIES, TABLE["sex"]], table.select("event", "time", "entry")
+    estimator = genorisk.RiskSurvival(covariates=[-1], **options).fit(X, columns.to_numpy(structured=True))
+    genotypes = genorisk.from_arrays(COPIES)
+    table = table.drop("FID").with_columns(IID=genotypes.people["iid"])
+    named = {"trait": "event", "time": "time", "entry": "entry", "covariates": "sex", "test_fraction": 0}
+    model = genorisk.train(genotypes, pheno=table, **named, **options).model
+    scores = genorisk.predict(model, genotypes, covar=table, min_coverage=0, horizon=2).scores
+    np.testing.assert_allclose(estimator.predict_risk(X, 2, table["entry"]), scores["risk"], atol=1e-12)
+    linear = (scores["score"] + model.covariate_weights[0] * TABLE["sex"]).to_numpy()
+    assert np.ptp(estimator.predict(X) - linear) < 1e-12
+    event, time, entry = columns.to_numpy().T
+    outlived = (time > time[:, None]) | ((time == time[:, None]) & (event == 0))
+    pairs = (event[:, None] == 1) & (entry < time[:, None]) & outlived
+    concordance = (np.sign(linear[:, None] - linear)[pairs].mean() + 1) / 2
+    assert estimator.score(X, columns) == pytest.approx(concordance, abs=1e-3) and concordance > 0.6
+    assert cross_val_score(estimator, X, columns[:, :2].to_numpy(structured=True), cv=2).min() > 0.53
+    with pytest.raises(InputError, match="time comes second"):
+        estimator.fit(X, columns.select("time", "event"))
 
 
 def test_plink_files_load_no_optional_library(cohort, trained):

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
         validate,
     )
     from genorisk.estimators import RiskClassifier as RiskClassifier
+    from genorisk.estimators import RiskRegressor as RiskRegressor
+    from genorisk.estimators import RiskSurvival as RiskSurvival
     from genorisk.formats.genotypes.arrays import from_arrays
     from genorisk.model import RiskModel
 
@@ -46,10 +48,12 @@ __all__ = [
     "validate",
 ]
 
-# RiskClassifier is not in __all__, so that `import *` does not need scikit-learn.
+# The estimators are not in __all__, so that `import *` does not need scikit-learn.
 _ELSEWHERE = {
     "RiskClassifier": "estimators",
     "RiskModel": "model",
+    "RiskRegressor": "estimators",
+    "RiskSurvival": "estimators",
     "from_arrays": "formats.genotypes.arrays",
     "load_model": "commands.predict",
 }

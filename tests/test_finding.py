@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from genorisk.genotypes import Genotypes
+from genorisk.genotypes import Genotypes, lookup_kernel
 from genorisk.genotypes.columns import Column, sum_columns
 from genorisk.genotypes.stored import Stored
 from genorisk.genotypes.sums import Placement
@@ -71,12 +71,12 @@ def test_the_finder_agrees_with_the_whole_matcher(seed: int) -> None:
 
 
 @pytest.mark.parametrize("fractional", [False, True])
-def test_columns_are_numpys_sums_to_the_bit_alone_or_together(fractional: bool) -> None:
+def test_columns_are_numpys_sums_to_the_bit_alone_or_together(fractional: bool, monkeypatch) -> None:
     random = np.random.default_rng(1)
-    copies = random.choice([0, 1, 2, np.nan, *[0.25, 1.75] * fractional], (20_000, 37))
+    copies = random.choice([0, 1, 2, np.nan, *[0.25, 1.75] * fractional], (9000, 301))
     target = _genotypes(pl.DataFrame({"pos": np.arange(len(copies))}), copies)
     columns, expected = [], []
-    for size in (1, 10, 500, 9000, 20_000, 3):
+    for size in (1, 10, 500, 3000, 9000, 3):
         placement = Placement(np.arange(size), random.choice(len(copies), size), random.random(size) < 0.5)
         values, amounts = random.normal(size=(size, 4)), random.random(size)
         columns += [Column.by_genotype(target, placement, values), Column.where_missing(target, placement, [amounts])]
@@ -84,7 +84,8 @@ def test_columns_are_numpys_sums_to_the_bit_alone_or_together(fractional: bool) 
         near = sum(np.maximum(1 - abs(counted - whole), 0) * values[:, [whole]] for whole in range(3))
         expected += [np.where(np.isnan(counted), values[:, [3]], near).sum(axis=0), amounts @ np.isnan(counted)]
     with parallel.running(2):
-        together = sum_columns(columns, 37)
+        together = sum_columns(columns, 301)
+    monkeypatch.setattr(lookup_kernel, "is_available", lambda: False)  # As on an older processor.
     for column, sums, wanted in zip(columns, together, expected, strict=True):
-        assert np.array_equal(sums, sum_columns([column], 37)[0])
+        assert np.array_equal(sums, sum_columns([column], 301)[0])
         assert np.allclose(sums[:, 0] if column.of_missing else sums, wanted, rtol=0, atol=1e-8)

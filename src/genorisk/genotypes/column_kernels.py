@@ -89,10 +89,8 @@ def add_dosages(units: np.ndarray, variants: np.ndarray, values: np.ndarray, tot
 
 
 @kernel
-def fill_lane(
-    places: np.ndarray, variants: np.ndarray, values: np.ndarray, genotypes: np.ndarray, table: np.ndarray, lane: int
-) -> None:
-    """Add each entry's `values` to `table[its variant's place, code, lane]`. `genotypes` has that of each code."""
+def fill_lane(variants: np.ndarray, values: np.ndarray, genotypes: np.ndarray, table: np.ndarray, lane: int) -> None:
+    """Add each entry's `values` to `table[its variant, code, lane]`. `genotypes` has that of each code."""
     for entry in range(len(variants)):
         for code in range(4):
-            table[places[variants[entry]], code, lane] += values[entry, genotypes[code]]
+            table[variants[entry], code, lane] += values[entry, genotypes[code]]

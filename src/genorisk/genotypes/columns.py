@@ -5,25 +5,28 @@ on the other sums, on the order of the variants, or on how the work was divided.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import groupby, pairwise
 from typing import Self
 
 import numpy as np
 
-from genorisk.genotypes import column_kernels, packed_kernels
+from genorisk.genotypes import column_kernels, lookup_kernel, packed_kernels
 from genorisk.genotypes.block import CODE_ORDER
-from genorisk.genotypes.dosages import Calls, Dosages
+from genorisk.genotypes.dosages import Calls
 from genorisk.genotypes.hardcalls import HardCalls
+from genorisk.genotypes.lookup_kernel import PEOPLE_PER_STEP
 from genorisk.genotypes.matrix import Genotypes
 from genorisk.genotypes.sources import Source, Sources
 from genorisk.genotypes.sums import Placement, binary_grid
 from genorisk.runtime import parallel
 from genorisk.runtime.jit import LANES
 
-WIDTH = LANES[64]  # So many sums over hard calls cost no more than one.
+WIDTH = LANES[64]  # So many additions cost no more than one.
 _CODE_ORDER = np.array(CODE_ORDER)
 _MOST_VARIANTS_PER_BLOCK = 8192
+_MOST_GATHERED = 1 << 21  # Missing calls.
 _SMALL_TOTALS = 20e6  # Bytes. Larger totals are too dear to make more than once for each thread.
 _FEWEST_PEOPLE_TO_SEND = 2048  # With fewer, sending a variant's values costs more than adding them up.
 
@@ -81,18 +84,17 @@ def _on_grid(placement: Placement, values: np.ndarray, grid: np.ndarray) -> tupl
 def sum_columns(columns: Sequence[Column], n_people: int, label: str | None = None) -> list[np.ndarray]:
     """Each column's sums: (people,), or (people, `WIDTH`) for one `of_missing`. A row that they share is read once."""
     calls, columns = _in_one_matrix(columns, n_people)
-    # Columns of like length mostly waste least when they share a pass of the hard calls' kernel.
-    order = sorted(range(len(columns)), key=lambda place: (columns[place].of_missing, -len(columns[place].rows)))
-    ordered = [columns[place] for place in order]
-    n_plain = sum(not column.of_missing for column in columns)
-    shape = (-(-n_plain // WIDTH) + len(columns) - n_plain, -(-n_people // 4) * 4, WIDTH)
-    items = [(shape, [column.between(*ends) for column in ordered]) for ends in _stretches(calls, columns, shape)]
+    # Columns of like length waste least when they share a pass of the hard calls' kernel.
+    order = sorted(range(len(columns)), key=lambda place: -len(columns[place].rows))
+    plain, gaps = ([place for place in order if columns[place].of_missing == kind] for kind in (False, True))
+    items = [
+        tuple([columns[place].between(*ends) for place in places] for places in (plain, gaps))
+        for ends in _stretches(calls, columns)
+    ]
     local = not calls.on_disk or n_people < _FEWEST_PEOPLE_TO_SEND
-    totals = parallel.spread_sum(_sum_stretch, calls, items, _Totals(None), label, local).sums
-    totals = np.zeros(shape) if totals is None else totals
+    totals = parallel.spread_sum(_sum_stretch, calls, items, _Totals(), label, local)
     sums = {}
-    for rank, place in enumerate(order):
-        own = totals[rank - len(order)] if columns[place].of_missing else totals[rank // WIDTH, :, rank % WIDTH]
+    for place, own in zip([*plain, *gaps], [*totals.plain, *totals.gaps], strict=True):
         sums[place] = own[:n_people]
         sums[place] *= columns[place].grid
     return [sums[place] for place in range(len(columns))]
@@ -100,14 +102,16 @@ def sum_columns(columns: Sequence[Column], n_people: int, label: str | None = No
 
 @dataclass
 class _Totals:
-    """Sums that add in place, since they can be large."""
+    """plain: (columns, people). gaps: (columns, people, `WIDTH`). They add in place, since they can be large."""
 
-    sums: np.ndarray | None
+    plain: np.ndarray = field(default_factory=partial(np.zeros, 0))
+    gaps: np.ndarray = field(default_factory=partial(np.zeros, 0))
 
     def __add__(self, other: "_Totals") -> "_Totals":
-        if self.sums is None:
+        if self.plain.ndim == 1:
             return other
-        self.sums += other.sums
+        self.plain += other.plain
+        self.gaps += other.gaps
         return self
 
 
@@ -135,48 +139,50 @@ def _in_one_matrix(columns: Sequence[Column], n_people: int) -> tuple[Sources, l
     return Sources(parts, n_people), moved
 
 
-def _stretches(calls: Sources, columns: Sequence[Column], shape: tuple[int, ...]) -> list[tuple[int, int]]:
-    """Runs of rows with about equal work."""
-    entries = np.zeros(sum(map(len, calls.parts)), np.int32)
+def _stretches(calls: Sources, columns: Sequence[Column]) -> list[tuple[int, int]]:
+    """Runs of rows with about equal work; at least one."""
+    entries = np.zeros(sum(map(len, calls.parts)) + 1, np.int32)
     for column in columns:
         entries[column.rows] += 1
-    blocks = -(-np.count_nonzero(entries) // calls.block_size(_MOST_VARIANTS_PER_BLOCK))
-    if not blocks:
-        return []
-    count = min(blocks, parallel.thread_count() * (8 if 8 * np.prod(shape) < _SMALL_TOTALS else 1))
+    blocks = 1 + np.count_nonzero(entries) // calls.block_size(_MOST_VARIANTS_PER_BLOCK)
+    small = 8 * WIDTH * len(columns) * calls.n_people < _SMALL_TOTALS
+    count = min(blocks, parallel.thread_count() * (8 if small else 1))
     work = np.cumsum(np.minimum(entries, WIDTH) + entries)
     return list(pairwise([0, *np.searchsorted(work, work[-1] * np.arange(1, count) / count), len(entries)]))
 
 
-def _sum_stretch(calls: Sources, item: tuple[tuple[int, ...], list[Column]]) -> _Totals:
-    """The plain columns come first, `WIDTH` to a row of the totals. Each one `of_missing` has a row to itself."""
-    shape, columns = item
-    totals = np.zeros(shape)
-    filled = [column.rows for column in columns if len(column.rows)]
-    if not filled:
-        return _Totals(totals)
-    first = min(rows[0] for rows in filled)
-    needed = np.zeros(max(rows[-1] for rows in filled) + 1 - first, bool)
-    for rows in filled:
-        needed[rows - first] = True
-    rows, places = first + np.flatnonzero(needed), np.cumsum(needed) - 1
+def _sum_stretch(calls: Sources, item: tuple[list[Column], ...]) -> _Totals:
+    plain, gaps = item
+    padded = -(-calls.n_people // PEOPLE_PER_STEP) * PEOPLE_PER_STEP
+    totals = _Totals(np.zeros((len(plain), padded)), np.zeros((len(gaps), calls.n_people, WIDTH)))
+    needed = np.zeros(sum(map(len, calls.parts)), bool)
+    for column in (*plain, *gaps):
+        needed[column.rows] = True
+    rows, places = np.flatnonzero(needed), np.cumsum(needed) - 1
     ends = _block_ends(calls, rows)
-    cuts = [np.searchsorted(column.rows, np.r_[rows, rows[-1] + 1][ends]).tolist() for column in columns]
-    n_plain = sum(not column.of_missing for column in columns)
-    # Only the pages that missing calls fill take up memory.
-    people = np.empty(int(np.diff(ends).max()) * calls.n_people + 2, np.int32)
+    first_rows = np.r_[rows, len(needed)][ends]
+    cuts = [np.searchsorted(column.rows, first_rows).tolist() for column in plain]
+    hard, missing = _HardSums(len(plain), padded), _MissingCalls(calls.n_people, int(np.diff(ends).max(initial=0)))
     for number, (start, stop) in enumerate(pairwise(ends)):
         block = calls.read(rows[start:stop])
-        entries = []
-        for column, cut in zip(columns, cuts, strict=True):
-            span = slice(cut[number], cut[number + 1])
-            entries.append((places[column.rows[span] - first] - start, column.values[span]))
-        for row, place in enumerate(range(0, n_plain, WIDTH)):
-            _add_bundle(block, entries[place : min(place + WIDTH, n_plain)], totals[row])
-        if n_plain < len(columns) and (edges := _missing_calls(block, people))[-1]:
-            for place in range(n_plain - len(columns), 0):
-                column_kernels.add_where_missing(edges, people, *entries[place], totals[place])
-    return _Totals(totals)
+        entries = {
+            lane: (places[column.rows[span]] - start, column.values[span])
+            for lane, (column, cut) in enumerate(zip(plain, cuts, strict=True))
+            if (span := slice(cut[number], cut[number + 1])).stop > span.start
+        }
+        if isinstance(block, HardCalls):
+            hard.add(block, entries)
+        else:
+            for lane, (variants, values) in entries.items():
+                column_kernels.add_dosages(block.units, variants, values, totals.plain[lane, : calls.n_people])
+        if gaps and (missing.take_in(block) or stop == len(rows)):
+            edges, people = missing.hand_over()
+            first = stop - (len(edges) - 1)
+            for column, own in zip(gaps, totals.gaps, strict=True) if len(people) else ():
+                part = column.between(rows[first], rows[stop - 1] + 1)
+                column_kernels.add_where_missing(edges, people, places[part.rows] - first, part.values, own)
+    hard.add_to(totals.plain)
+    return totals
 
 
 def _block_ends(calls: Sources, rows: np.ndarray) -> np.ndarray:
@@ -186,31 +192,56 @@ def _block_ends(calls: Sources, rows: np.ndarray) -> np.ndarray:
     return np.concatenate([*(np.arange(start, stop, size) for start, stop in pairwise(borders)), [len(rows)]])
 
 
-def _add_bundle(block: Calls, entries: list[tuple[np.ndarray, np.ndarray]], totals: np.ndarray) -> None:
-    """Each lane of `totals` (people, lane) gains the `values` of its own `variants` of the block."""
-    if isinstance(block, Dosages):
-        for lane, (variants, values) in enumerate(entries):
-            if len(variants):
-                sums = np.zeros(block.n_people)
-                column_kernels.add_dosages(block.units, variants, values, sums)
-                totals[: block.n_people, lane] += sums
-        return
-    used = np.zeros(len(block), bool)
-    for variants, _ in entries:
-        used[variants] = True
-    places = np.cumsum(used) - 1
-    if places[-1] < 0:
-        return
-    table = np.zeros((places[-1] // 16 * 16 + 16, 4, WIDTH))
-    for lane, (variants, values) in enumerate(entries):
-        column_kernels.fill_lane(places, variants, values, _CODE_ORDER, table, lane)
-    packed_kernels.sum_over_variants(block.take_variants(np.flatnonzero(used)).packed, table, totals)
+class _HardSums:
+    """The sums over hard calls, in the order that suits the kernel which this processor allows."""
+
+    def __init__(self, n_sums: int, n_people: int) -> None:
+        self._singly = lookup_kernel.is_available()
+        self._totals = np.zeros((n_sums, n_people) if self._singly else (-(-n_sums // WIDTH), n_people, WIDTH))
+
+    def add(self, block: HardCalls, entries: dict[int, tuple[np.ndarray, np.ndarray]]) -> None:
+        """Each listed sum gains the values of its own variants of the block."""
+        if self._singly:
+            packed = HardCalls(np.ascontiguousarray(block.packed), block.n_people).packed
+            for lane, (variants, values) in entries.items():
+                lookup_kernel.add_hard_calls(packed, variants, values, _CODE_ORDER, self._totals[lane])
+            return
+        for bundle, members in groupby(entries, lambda lane: lane // WIDTH):
+            lanes = list(members)
+            used = np.unique(np.concatenate([entries[lane][0] for lane in lanes]))
+            table = np.zeros((-(-len(used) // 16) * 16, 4, WIDTH))
+            for lane in lanes:
+                variants, values = entries[lane]
+                column_kernels.fill_lane(np.searchsorted(used, variants), values, _CODE_ORDER, table, lane % WIDTH)
+            packed_kernels.sum_over_variants(block.take_variants(used).packed, table, self._totals[bundle])
+
+    def add_to(self, totals: np.ndarray) -> None:
+        for lane, own in enumerate(totals):
+            if self._singly:
+                own += lookup_kernel.in_peoples_order(self._totals[lane])
+            else:
+                own += self._totals[lane // WIDTH, :, lane % WIDTH]
 
 
-def _missing_calls(block: Calls, people: np.ndarray) -> np.ndarray:
-    edges = np.empty(len(block) + 1, np.int64)
-    if isinstance(block, HardCalls):
-        column_kernels.missing_hard_calls(block.packed, block.n_people, edges, people)
-    else:
-        column_kernels.missing_dosages(block.units, edges, people)
-    return edges
+class _MissingCalls:
+    """Who lacks a call at each variant, gathered over several blocks so that a column's totals are fetched less often."""
+
+    def __init__(self, n_people: int, largest_block: int) -> None:
+        # Only the pages that missing calls fill take up memory.
+        self._people = np.empty(_MOST_GATHERED + largest_block * n_people + 2, np.int32)
+        self._edges = [np.zeros(1, np.int64)]
+
+    def take_in(self, block: Calls) -> bool:
+        """Whether they must now be handed over."""
+        size, edges = self._edges[-1][-1], np.empty(len(block) + 1, np.int64)
+        if isinstance(block, HardCalls):
+            column_kernels.missing_hard_calls(block.packed, block.n_people, edges, self._people[size:])
+        else:
+            column_kernels.missing_dosages(block.units, edges, self._people[size:])
+        self._edges.append(size + edges[1:])
+        return size + edges[-1] > _MOST_GATHERED
+
+    def hand_over(self) -> tuple[np.ndarray, np.ndarray]:
+        """`edges` and `people`, as the kernels have them, of the blocks since the last time."""
+        edges, self._edges = np.concatenate(self._edges), self._edges[:1]
+        return edges, self._people[: edges[-1]]

@@ -187,7 +187,7 @@ def _sum_stretch(calls: Sources, item: tuple[list[Column], ...]) -> _Totals:
 
 def _block_ends(calls: Sources, rows: np.ndarray) -> np.ndarray:
     """No block spans two sources, since a few dosages would make dosages of all its hard calls."""
-    borders = np.unique(np.r_[0, np.searchsorted(rows, np.cumsum([len(part) for part in calls.parts]))])
+    borders = np.unique(np.r_[0, np.searchsorted(rows, np.cumsum([len(part) for part in calls.parts]))]).tolist()
     size = calls.block_size(_MOST_VARIANTS_PER_BLOCK)
     return np.concatenate([*(np.arange(start, stop, size) for start, stop in pairwise(borders)), [len(rows)]])
 

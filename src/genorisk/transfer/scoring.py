@@ -1,5 +1,6 @@
 """Applying a score to a target's genotypes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -12,10 +13,12 @@ from genorisk.genotypes.alleles import NO_ID, physical_chromosome
 from genorisk.genotypes.sums import Placement, project_people
 from genorisk.genotypes.window import filled_in_score
 from genorisk.model import BY_COPIES, IDENTITY, Axes, Score
-from genorisk.transfer.locating import OVERLAPPED, POORLY_IMPUTED, AbsentSites, locate
+from genorisk.runtime import parallel
+from genorisk.transfer.finding import Finder
+from genorisk.transfer.locating import OVERLAPPED, POORLY_IMPUTED, AbsentSites
 from genorisk.transfer.matching import ABSENT, AMBIGUOUS, OTHER_ALLELES, SEVERAL, Match
 from genorisk.transfer.mislabelling import MISLABELLED, mislabelled_entries
-from genorisk.transfer.summing import sum_score
+from genorisk.transfer.summing import Terms, score_terms, sum_scores
 from genorisk.transfer.unlisted import NO_REFERENCE
 
 if TYPE_CHECKING:
@@ -77,15 +80,92 @@ def apply_score(
 
     A missing call takes the score's own frequency or, with `fill_from`, that of the marked people.
     """
+    (scored,) = apply_scores([score], target, min_coverage, absent, imputer, failed, fill_from)
+    if isinstance(scored, InputError):
+        raise scored
+    return scored
+
+
+def apply_scores(
+    scores: Sequence[Score],
+    target: Genotypes,
+    min_coverage: float,
+    absent: AbsentSites | None = None,
+    imputer: "Imputer | None" = None,
+    failed: np.ndarray | None = None,
+    fill_from: np.ndarray | None = None,
+) -> list[Scored | InputError]:
+    """What `apply_score` returns or raises for each, to the bit, with one pass over the genotypes for all the sums."""
+    finder = Finder(target if failed is None else replace(target, poorly_imputed=failed), absent)
+
+    def begin(score: Score) -> _Begun | InputError:
+        try:
+            return _begun(score, finder, min_coverage, imputer, failed is not None, fill_from)
+        except InputError as error:
+            return error.with_traceback(None)
+
+    # A panel and a genome are read as they are needed, and so by one thread.
+    begun = list(map(begin, scores) if imputer or finder.absent.genome else parallel.imap(begin, scores))
+    sums = iter(sum_scores([item.terms for item in begun if isinstance(item, _Begun)]))
+
+    def finish(item: _Begun | InputError) -> Scored | InputError:
+        try:
+            return item.finished(*next(sums)) if isinstance(item, _Begun) else item
+        except InputError as error:
+            return error.with_traceback(None)
+
+    return list(map(finish, begun))
+
+
+@dataclass(frozen=True)
+class _Begun:
+    """A score that is matched, and waits for its sums. `frequency` is what its missing calls take."""
+
+    score: Score
+    check: "_Check"
+    placement: Placement
+    account: pl.DataFrame
+    frequency: np.ndarray
+    terms: list[Terms]
+
+    def finished(self, sums: np.ndarray, coverage: np.ndarray) -> Scored:
+        score, check, frequency = self.score, self.check, self.frequency
+        expected = score.expected(frequency)
+        if not score.centred:
+            sums += expected.sum()
+        if not score.n_variants:
+            coverage = np.ones(len(sums))
+        scored = Scored(sums, coverage, self.account, self.placement, check.target)
+        if check.imputer:
+            scored = check.completed(scored, score.by_copies - expected[:, None], score.name)
+        if score.windows:
+            filled = check.filled_in(score.windows.gains(frequency), score.n_variants)
+            scored = replace(scored, score=scored.score + filled)
+        if score.axes is None:
+            return scored
+        n_wanted = len(check.match.outcome)
+        on_axes = check.match.part(n_wanted - len(score.axes.variants), n_wanted)
+        return replace(scored, axes_placement=on_axes, coordinates=_coordinates(score.axes, check.target, on_axes))
+
+
+def _begun(
+    score: Score,
+    finder: Finder,
+    min_coverage: float,
+    imputer: "Imputer | None",
+    after_qc: bool,
+    fill_from: np.ndarray | None,
+) -> _Begun:
     wanted = wanted_variants(score)
-    target, match = locate(wanted, target if failed is None else replace(target, poorly_imputed=failed), absent)
-    if failed is not None:
+    target, match = finder.locate(wanted)
+    if after_qc:
         match = replace(match, outcome=match.outcome.replace(POORLY_IMPUTED, FAILED_QC))
     match = _without_mislabelled(score, wanted, target, match)
     in_panel = imputer.match(wanted) if imputer else None
-    check = _Check(target, match, min_coverage, bool(absent and absent.meaning), imputer, in_panel)
+    check = _Check(target, match, min_coverage, bool(finder.absent.meaning), imputer, in_panel)
     placement, account = check.part(score)
-    score = _as_haploid(score, placement.source[target.on(*HAPLOID)[placement.rows]])
+    on_haploid = target.variants["chrom"].gather(placement.rows).is_in(HAPLOID).to_numpy()
+    score = _as_haploid(score, placement.source[on_haploid])
     frequency = score.frequency
     if fill_from is not None:
         here = frequencies_in(target, placement, score.n_variants, fill_from)
@@ -93,18 +173,9 @@ def apply_score(
     unguided = np.isnan(frequency)
     if in_panel:
         unguided[in_panel.part(0, score.n_variants).source] = False
-    expected = score.expected(frequency)
-    deviations = score.by_copies - expected[:, None]
-    sums, coverage = sum_score(target, placement, score, deviations, account["share"].to_numpy(), unguided)
-    if not score.centred:
-        sums += expected.sum()
-    scored = check.completed(Scored(sums, coverage, account, placement, target), deviations, score.name)
-    if score.windows:
-        scored = replace(scored, score=scored.score + check.filled_in(score.windows.gains(frequency), score.n_variants))
-    if score.axes is None:
-        return scored
-    on_axes = match.part(len(wanted) - len(score.axes.variants), len(wanted))
-    return replace(scored, axes_placement=on_axes, coordinates=_coordinates(score.axes, target, on_axes))
+    deviations = score.by_copies - score.expected(frequency)[:, None]
+    terms = score_terms(target, placement, deviations, account["share"].to_numpy(), unguided)
+    return _Begun(score, check, placement, account, frequency, terms)
 
 
 def _as_haploid(score: Score, found: np.ndarray) -> Score:

@@ -5,65 +5,105 @@ call rate. It takes the person's own weighted mean among the variants whose weig
 on nobody else.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Self
+
 import numpy as np
 
 from genorisk.genotypes import Genotypes
+from genorisk.genotypes.columns import Column, sum_columns
 from genorisk.genotypes.sums import Placement
-from genorisk.model import Score
+from genorisk.runtime import parallel
 from genorisk.transfer.locating import by_batch
 
-_SCORE, _COVERAGE = 0, 1
 
+@dataclass(frozen=True)
+class Terms:
+    """What must be added up for one score.
 
-def sum_score(
-    target: Genotypes,
-    placement: Placement,
-    score: Score,
-    deviations: np.ndarray,
-    share: np.ndarray,
-    unguided: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Everyone's sum of `deviations` (variants, copies), and the `share` that their own calls supply.
-
-    A missing call adds nothing, except at the `unguided` variants, which have no frequency.
+    guided: the values of the variants that have a frequency, and what the others add at no copies.
+    sides: what the others add beyond that: those whose values rise, and those whose values fall. None without any.
+    gaps: a missing call's share of the score, and the spread of its values on each side.
     """
-    if not score.n_variants:
-        return np.zeros(target.n_people), np.ones(target.n_people)
-    if len(batches := by_batch(target, placement)) > 1:
-        each = [sum_score(*batch, score, deviations, share, unguided) for batch in batches]
-        return np.concatenate([sums for sums, _ in each]), np.concatenate([coverage for _, coverage in each])
-    values = np.zeros((score.n_variants, 4, 2))
-    values[:, :3, _SCORE], values[:, :3, _COVERAGE] = deviations, share[:, None]
-    if not unguided[placement.source].any():
-        sums, coverage = placement.sums(target, values, "Scoring").T
-        return sums, coverage.round(9)
-    # Counting missing calls costs nothing here, and spares most files a second pass.
-    missing = np.zeros((score.n_variants, 4, 1))
-    missing[unguided, 3] = 1
-    sums, coverage, n_missing = placement.sums(target, np.concatenate([values, missing], axis=2), "Scoring").T
-    if n_missing.any():
-        filled = _own_means(target, placement.take(unguided[placement.source]), deviations, score.spread)
-        sums = np.where(n_missing > 0, sums + filled, sums)
-    return sums, coverage.round(9)
+
+    n_people: int
+    guided: Column
+    sides: tuple[Column, Column] | None
+    gaps: Column
+
+    @classmethod
+    def of(
+        cls, target: Genotypes, placement: Placement, deviations: np.ndarray, share: np.ndarray, unguided: np.ndarray
+    ) -> Self:
+        """`deviations` are (variants, copies). A missing call adds nothing, except at the `unguided` variants."""
+        none, one, two = deviations.T
+        if not unguided[placement.source].any():
+            guided = Column.by_genotype(target, placement, np.stack([none, one, two, np.zeros(len(none))], axis=1))
+            return cls(target.n_people, guided, None, Column.where_missing(target, placement, [share]))
+        base = np.zeros((len(none), 4))
+        base[~unguided, :3], base[unguided] = deviations[~unguided], none[unguided, None]
+        one, two = one - none, two - none
+        spread = np.maximum(np.maximum(one, two), 0) - np.minimum(np.minimum(one, two), 0)
+        rising, falling = unguided & (one + two >= 0), unguided & (one + two < 0)
+
+        def side(members: np.ndarray) -> Column:
+            values = np.zeros((len(none), 4))
+            values[:, 1], values[:, 2] = one * members, two * members
+            return Column.by_genotype(target, placement, values)
+
+        gaps = Column.where_missing(target, placement, [share, spread * rising, spread * falling])
+        guided = Column.by_genotype(target, placement, base)
+        return cls(target.n_people, guided, (side(rising), side(falling)), gaps)
+
+    @property
+    def columns(self) -> list[Column]:
+        return [self.guided, self.gaps, *(self.sides or ())]
+
+    def results(self, guided: np.ndarray, lacking: np.ndarray, *sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Scores and coverage, from the sums of the `columns`."""
+        whole = np.einsum("ij->j", self.gaps.values) * self.gaps.grid
+        coverage = (whole[0] - lacking[:, 0]).round(9)
+        if not sides:
+            return guided, coverage
+        rising, falling = sides
+        filled = _own_means(np.array([rising, -falling]), np.array([lacking[:, 1], lacking[:, 2]]), whole[1:3, None])
+        return guided + (rising + falling) + filled, coverage
 
 
-def _own_means(target: Genotypes, placement: Placement, values: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """What each person's missing calls add, if those variants lie as far along their range as the called ones."""
-    distance = np.abs(values - values[:, :1])
-    rising = (values[:, 1:] - values[:, :1]).sum(axis=1) >= 0
-    placed = np.bincount(placement.source, minlength=len(values)) > 0
-    sides = np.c_[rising, ~rising] * placed[:, None]
-    table = np.zeros((len(values), 4, 5))
-    table[:, :3, 0:2] = distance[:, :, None] * sides[:, None]
-    table[:, 3, 2:4] = spread[:, None] * sides
-    table[:, 3, 4] = values[:, 0] * placed
-    travelled, lacking, at_no_copies = np.hsplit(placement.sums(target, table, "Filling missing calls"), [2, 4])
-    whole = spread @ sides
+def score_terms(
+    target: Genotypes, placement: Placement, deviations: np.ndarray, share: np.ndarray, unguided: np.ndarray
+) -> list[Terms]:
+    """For each group of people that has files of its own, which is usually everyone."""
+    return [Terms.of(*batch, deviations, share, unguided) for batch in by_batch(target, placement)]
+
+
+def sum_scores(scores: Sequence[list[Terms]]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each score, everyone's sum and the share of it that their own calls supply; all in one pass."""
+    by_group = [_sum_in_group(group) for group in zip(*scores, strict=True)]
+    return [
+        (np.concatenate([sums for sums, _ in groups]), np.concatenate([coverage for _, coverage in groups]))
+        for groups in zip(*by_group, strict=True)
+    ]
+
+
+def _sum_in_group(scores: Sequence[Terms]) -> list[tuple[np.ndarray, np.ndarray]]:
+    columns = [column for terms in scores for column in terms.columns]
+    sums = iter(sum_columns(columns, scores[0].n_people, "Scoring"))
+    each = [(terms, list(islice(sums, len(terms.columns)))) for terms in scores]
+    return list(parallel.imap(lambda item: item[0].results(*item[1]), each))
+
+
+def _own_means(travelled: np.ndarray, lacking: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """What each person's missing calls add, if those variants lie as far along their range as the called ones.
+
+    Arrays are (side, people): how far the called variants lie, and the range of the missing ones and of all.
+    """
     called = whole - lacking
     has_calls = called > 1e-9 * whole
     # Someone without a call of one sign takes their mean over the other, or failing that the middle.
-    either = np.full((target.n_people, 1), 0.5)
-    totals = travelled.sum(axis=1, keepdims=True), called.sum(axis=1, keepdims=True)
-    np.divide(*totals, out=either, where=has_calls.any(axis=1, keepdims=True))
-    rate = np.divide(travelled, called, out=either.repeat(2, axis=1), where=has_calls)
-    return at_no_copies[:, 0] + rate[:, 0] * lacking[:, 0] - rate[:, 1] * lacking[:, 1]
+    either = np.full(travelled.shape[1], 0.5)
+    np.divide(travelled.sum(axis=0), called.sum(axis=0), out=either, where=has_calls.any(axis=0))
+    rate = np.divide(travelled, called, out=np.array([either, either]), where=has_calls)
+    return rate[0] * lacking[0] - rate[1] * lacking[1]

@@ -21,7 +21,10 @@ Start from what you have:
 
 Each command has its own --help."""
 _INPUTS = {
-    "model": (None, "A model.genorisk, the folder that holds it, or a published score."),
+    "model": (
+        None,
+        "A model.genorisk, the folder that holds it, or a published score; or many, as a folder or pattern.",
+    ),
     "gwas": ("+", "A file of summary statistics; or several: one per chromosome, or studies of one trait."),
     "genotypes": ("+", "A genotype file or PLINK prefix; or several, one per chromosome."),
 }

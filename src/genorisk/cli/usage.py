@@ -88,6 +88,7 @@ COMMANDS = {
         examples={
             "Apply a model that train wrote": "run newcomers --covar newcomers.tsv --out scores.tsv",
             "A published score, for a consumer download": "PGS000018.txt.gz genome.txt --out mine.tsv",
+            "A folder of published scores, a column for each": "catalog/ cohort --wide --out scores.parquet",
         },
         common=("covar", "scores", "prevalence", "horizon", "reference"),
     ),

@@ -277,11 +277,13 @@ def predict(
     id_column: str | None = None,
     keep: PathLike | Table | None = None,
     remove: PathLike | Table | None = None,
+    wide: bool | None = False,
     pages: PathLike | None = None,
     save_population: PathLike | None = None,
 ) -> PredictResult:
-    """Score people with a model or a published score, or a list of them. Nobody's result depends on anyone else.
+    """Score people with a model or a published score, or with a list, a folder or a pattern of them.
 
+    Nobody's result depends on anyone else, nor any score's on the other scores.
     Options are those of `genorisk predict --help`, with underscores. Without `out`, no table or report is written.
     """
 

@@ -76,7 +76,10 @@ def checkpoint_folder(staged: Path) -> Path:
 def new_files(
     paths: Sequence[Path], force: bool, inputs: Sequence[Path], is_ours: Callable[[Path], bool]
 ) -> Iterator[list[Path]]:
-    """Temporary files that become `paths`, the first of them last. `is_ours` says if an existing one is genorisk's."""
+    """Temporary files that become `paths`, the first of them last. `is_ours` says if an existing one is genorisk's.
+
+    One that is never written leaves no file, and no earlier one.
+    """
 
     def refuse_existing() -> None:
         for path in filter(Path.exists, paths):
@@ -98,7 +101,10 @@ def new_files(
         if len(paths) > 1:  # A kill in between must not leave a full set that is partly old and partly new.
             paths[0].unlink(missing_ok=True)
         for source, path in reversed(list(zip(temporary, paths, strict=True))):
-            source.replace(path)
+            if source.exists():
+                source.replace(path)
+            else:
+                path.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -140,7 +140,11 @@ def rounded(table: pl.DataFrame, digits: int = 10) -> pl.DataFrame:
 
 
 def write_table(table: pl.DataFrame, path: Path, header: bool = True) -> None:
+    with path.open("wb") as file:
+        write_rows(table, file, header)
+
+
+def write_rows(table: pl.DataFrame, file: IO[bytes], header: bool) -> None:
     """Nothing is quoted, so IDs come back exactly as they were read, and PLINK accepts them."""
     table = table.with_columns(pl.col(pl.String).str.replace_all(r"[\t\r\n]", " ")).fill_nan(None)
-    with path.open("wb") as file:
-        table.write_csv(file, separator="\t", null_value="NA", quote_style="never", include_header=header)
+    table.write_csv(file, separator="\t", null_value="NA", quote_style="never", include_header=header)

@@ -144,7 +144,7 @@ def _stretches(calls: Sources, columns: Sequence[Column]) -> list[tuple[int, int
     entries = np.zeros(sum(map(len, calls.parts)) + 1, np.int32)
     for column in columns:
         entries[column.rows] += 1
-    blocks = 1 + np.count_nonzero(entries) // calls.block_size(_MOST_VARIANTS_PER_BLOCK)
+    blocks = 1 + int(np.count_nonzero(entries)) // calls.block_size(_MOST_VARIANTS_PER_BLOCK)
     small = 8 * WIDTH * len(columns) * calls.n_people < _SMALL_TOTALS
     count = min(blocks, parallel.thread_count() * (8 if small else 1))
     work = np.cumsum(np.minimum(entries, WIDTH) + entries)
@@ -224,7 +224,7 @@ class _HardSums:
 
 
 class _MissingCalls:
-    """Who lacks a call at each variant, gathered over several blocks so that a column's totals are fetched less often."""
+    """Who lacks a call at each variant, gathered over several blocks so that totals are fetched less often."""
 
     def __init__(self, n_people: int, largest_block: int) -> None:
         # Only the pages that missing calls fill take up memory.

@@ -1,21 +1,16 @@
 """Loading what is to be applied, a model or published scores, and opening the genotypes to apply it to."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import polars as pl
+from typing import Any, TypeGuard
 
 from genorisk.cohort.male_coding import with_males_doubled
-from genorisk.errors import InputError, examples
-from genorisk.formats.chain import Chain
 from genorisk.formats.fasta import Fasta, is_fasta
 from genorisk.formats.genotypes.genotype_files import open_genotypes, read_reference_alleles
 from genorisk.formats.model import model_file
-from genorisk.formats.scores.score_files import read_scores
 from genorisk.genotypes import Genotypes
+from genorisk.inputs.many_scores import Shelf, files_in, stands_for_many
 from genorisk.inputs.paths import PathLike
 from genorisk.ledger import Ledger
 from genorisk.model import RiskModel, Score
@@ -30,38 +25,37 @@ Models = RiskModel | PathLike | Sequence[RiskModel | PathLike]
 
 
 def as_models(given: Models) -> list[RiskModel | Path]:
-    """One or several. A table of weights gets a stand-in path."""
+    """One or several, with folders and patterns opened out. A table of weights gets a stand-in path."""
+    return [model for item in _listed(given) for model in (files_in(item) if _is_many(item) else [_as_model(item)])]
+
+
+def names_many(given: Models) -> bool:
+    """Whether a folder or a pattern is among them."""
+    return any(map(_is_many, _listed(given)))
+
+
+def _listed(given: Models) -> list[RiskModel | Path]:
     items: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
-    return [_as_model(item) for item in items]
+    return [
+        item if isinstance(item, RiskModel | Held) else Held.of(item) if is_table(item) else Path(item).expanduser()
+        for item in items
+    ]
 
 
-def _as_model(item: Any) -> RiskModel | Path:
-    if isinstance(item, RiskModel):
-        return item
-    return Held.of(item) if is_table(item) else model_file.model_path(Path(item).expanduser())
+def _is_many(item: RiskModel | Path) -> TypeGuard[Path]:
+    return isinstance(item, Path) and stands_for_many(item)
+
+
+def _as_model(item: RiskModel | Path) -> RiskModel | Path:
+    return item if isinstance(item, RiskModel | Held) else model_file.model_path(item)
 
 
 def load_models(given: Sequence[RiskModel | Path], options: Matching, ledger: Ledger) -> dict[str, RiskModel]:
-    """Models and published scores by name, on the build that `--chain` leads to."""
-    loaded: list[tuple[str, RiskModel]] = []
-    for number, item in enumerate(given, 1):
-        if not isinstance(item, Path):
-            loaded.append((f"model {number}", item))
-        elif model_file.is_model(item):
-            in_folder = item.name == model_file.FILE_NAME
-            loaded.append((item.resolve().parent.name if in_folder else item.stem, model_file.load_model(item)))
-        else:
-            loaded += [(score.name, RiskModel.published(score)) for score in read_scores(item, ledger, options.columns)]
-    if not loaded:
-        raise InputError("No model or score was given.")
-    if repeated := [name for name, count in Counter(name for name, _ in loaded).items() if count > 1]:
-        raise InputError(f"Two of the scores are named {examples(repeated)}. Give each once, or use separate runs.")
-    chain, models = options.chain and Chain(options.chain), {}
-    for name, model in loaded:
-        score = _lifted(name, model.score, chain, ledger) if chain else model.score
-        if isinstance(options, Targeting) and options.no_ancestry:
-            score = replace(score, axes=None)
-        models[name] = replace(model, score=score)
+    """All at once, by name. Of several, one that cannot be read is left out with a caution."""
+    shelf = Shelf(given, options)
+    models = {name: model for batch in shelf.batches() for name, model in batch.items()}
+    shelf.require_any()
+    shelf.tell(ledger)
     return models
 
 
@@ -88,17 +82,3 @@ def absent_sites(options: Targeting) -> AbsentSites:
         scratch = options.scratch if isinstance(options, Reading) else None
         return AbsentSites(options.absent, genome=Fasta(options.ref_alleles, scratch))
     return AbsentSites(options.absent, read_reference_alleles(options.ref_alleles))
-
-
-def _lifted(name: str, score: Score, chain: Chain, ledger: Ledger) -> Score:
-    lifted = replace(
-        score,
-        variants=chain.lift(score.variants),
-        build=None,
-        anchors=None if score.anchors is None else chain.lift(score.anchors),
-        axes=score.axes and replace(score.axes, variants=chain.lift(score.axes.variants)),
-        windows=score.windows and replace(score.windows, neighbours=chain.lift(score.windows.neighbours)),
-    )
-    before, after = (len(item.variants.filter(pl.col("pos") > 0)) for item in (score, lifted))
-    ledger.note(f"{chain.path.name} lifted {after:,} of the {before:,} positions of {name}.")
-    return lifted

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import polars as pl
+
 from genorisk.errors import InputError
-from genorisk.formats.outputs import new_files, new_folder
-from genorisk.formats.text import rounded, write_table
+from genorisk.formats.outputs import new_files, new_folder, starts_with
+from genorisk.formats.text import rounded, write_rows, write_table
 from genorisk.jobs.job import running, watch
 from genorisk.jobs.prediction_result import PredictResult
 from genorisk.options.scoring import PredictOptions
@@ -17,11 +19,14 @@ from genorisk.report.prediction_wording import REPORT_TITLE
 if TYPE_CHECKING:
     from genorisk.studies.population.population import Comparison
 
-_SCORES, _VARIANTS, _BY_AGE, _REPORT = "", ".variants.tsv", ".by_age.tsv", ".report.html"
+_SCORES, _VARIANTS, _MODELS, _BY_AGE, _REPORT = "", ".variants.tsv", ".models.tsv", ".by_age.tsv", ".report.html"
+_CELLS_AT_ONCE = 1 << 22
+_WRITER = {"written_by": "genorisk predict"}
 # By these, near its start, a file is known for an earlier result.
 _MARKS = {
     _SCORES: "FID\tIID\tscore\t",
     _VARIANTS: "chrom\tpos\tid\tallele\tother\tweight\t",
+    _MODELS: "model\ttrait\tfile\tscored\t",
     _BY_AGE: "FID\tIID\tage\trisk\tpopulation_risk",
     _REPORT: f"<title>{REPORT_TITLE}</title>",
 }
@@ -36,9 +41,20 @@ class PredictionFiles:
     population: Path | None
 
     def write(self, result: PredictResult, population: "Comparison | None") -> None:
-        for suffix, table in {_SCORES: result.scores, _VARIANTS: result.variants, _BY_AGE: result.by_age}.items():
-            if suffix in self.beside_out and table is not None:
-                write_table(table if suffix == _VARIANTS else rounded(table), self.beside_out[suffix])
+        places = self.beside_out
+        if _SCORES in places:
+            table = result.scores if result.wide is None else result.wide
+            if result.out and _is_parquet(result.out):
+                with places[_SCORES].open("wb") as file:
+                    table.write_parquet(file, metadata=_WRITER)
+            else:
+                _write_rounded(table, places[_SCORES])
+            if result.variants.width:
+                write_table(result.variants, places[_VARIANTS])
+            if len(result.models) > 1:
+                _write_rounded(result.models, places[_MODELS])
+        if _BY_AGE in places and result.by_age is not None:
+            _write_rounded(result.by_age, places[_BY_AGE])
         if _REPORT in self.beside_out:
             self.beside_out[_REPORT].write_text(result.html(), encoding="utf-8")
         if self.pages:
@@ -52,6 +68,30 @@ class PredictionFiles:
             save_population(population.prepared(), self.population)
 
 
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower() == ".parquet"
+
+
+def _write_rounded(table: pl.DataFrame, path: Path) -> None:
+    """A part at a time, since a thousand scores of a biobank cannot be held twice."""
+    with path.open("wb") as file:
+        for number, part in enumerate(table.iter_slices(max(_CELLS_AT_ONCE // table.width, 1))):
+            write_rows(rounded(part), file, header=not number)
+
+
+def _is_earlier_scores(path: Path) -> bool:
+    """A wide table's columns go by any name, so it is known by the table of scores beside it."""
+    if starts_with(path, "PAR1"):
+        try:
+            with path.open("rb") as file:
+                return _WRITER.items() <= pl.read_parquet_metadata(file).items()
+        except pl.exceptions.PolarsError:
+            return False
+    beside = [(path.with_name(path.stem + suffix), _MARKS[suffix]) for suffix in (_MODELS, _VARIANTS)]
+    is_wide = starts_with(path, "FID\tIID\t") and any(starts_with(*other) for other in beside)
+    return is_wide or starts_with(path, _MARKS[_SCORES])
+
+
 @contextmanager
 def prediction_job(out: Path | None, inputs: Sequence[Path], options: PredictOptions) -> Iterator[PredictionFiles]:
     """Run on the `inputs`, with temporary files that become the results on success."""
@@ -62,6 +102,8 @@ def prediction_job(out: Path | None, inputs: Sequence[Path], options: PredictOpt
     _check_places(list(paths.values()), options)
 
     def is_ours(path: Path) -> bool:
+        if suffixes[path] == _SCORES:
+            return _is_earlier_scores(path)
         with path.open("rb") as file:
             start, mark = file.read(1024), _MARKS[suffixes[path]].encode()
         return mark in start if suffixes[path] == _REPORT else start.startswith(mark)

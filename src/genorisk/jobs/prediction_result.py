@@ -9,14 +9,17 @@ import polars as pl
 
 from genorisk.errors import people_text
 from genorisk.formats.text import rounded
-from genorisk.jobs.prediction import Prediction
+from genorisk.inputs.many_scores import MOST_DESCRIBED, Shelf
+from genorisk.jobs.prediction_run import PredictionRun
+from genorisk.jobs.prediction_tables import long_table, models_table, stacked, wide_table
 from genorisk.jobs.tables import WithTables
 from genorisk.ledger import Ledger
-from genorisk.report.prediction_wording import account_lines, result_line
+from genorisk.report.prediction_wording import account_lines, many_scores_line, result_line
 from genorisk.runtime.forks import fork_safe
 from genorisk.studies.prediction import Overview
 
 _DIGITS_SHOWN = 4
+_MOST_CAUTIONS = 30
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,6 +28,8 @@ class PredictResult(WithTables):
 
     With several models or scores, both have these rows for each, and a column `model` that names it.
     `by_age` has each person's curve over age, with `incidence`. `population` is the name of the one that was given.
+    `models` has a row for each score: how much of it matched, or why it was left out. `wide` has a column for each,
+    if that was asked for.
     """
 
     scores: pl.DataFrame
@@ -34,19 +39,29 @@ class PredictResult(WithTables):
     by_age: pl.DataFrame | None
     overviews: list[Overview]
     population: str | None
+    models: pl.DataFrame
+    wide: pl.DataFrame | None
 
     @classmethod
-    def of(cls, predictions: list[Prediction], population: str | None, ledger: Ledger, out: Path | None) -> Self:
-        named = {prediction.overview.name: prediction for prediction in predictions}
+    def of(cls, run: PredictionRun, shelf: Shelf, out: Path | None) -> Self:
+        named, said = run.predictions, Ledger()
+        overviews = [prediction.overview for prediction in named.values()]
         curves = {name: item.by_age for name, item in named.items() if item.by_age is not None}
+        several = len(named) + len(shelf.unusable) > 1
+        shelf.tell(said, f"{out.stem}.models.tsv" if out else "The result's table `models`")
+        run.ledger.notes[:0], run.ledger.cautions[:0] = said.notes, said.cautions
+        people = {name: item.people for name, item in named.items()}
+        accounts = {name: item.variants for name, item in named.items()}
         return cls(
-            scores=_stacked({name: item.people for name, item in named.items()}).fill_nan(None),
-            variants=_stacked({name: item.variants for name, item in named.items()}),
-            ledger=ledger,
+            scores=long_table(people, overviews) if several else stacked(people, False),
+            variants=stacked(accounts, several) if run.keeps_variants else pl.DataFrame(),
+            ledger=run.ledger,
             out=out,
-            by_age=_stacked(curves) if curves else None,
-            overviews=[prediction.overview for prediction in predictions],
-            population=population,
+            by_age=stacked(curves, several) if curves else None,
+            overviews=overviews,
+            population=run.population_name,
+            models=models_table(overviews, shelf),
+            wide=wide_table(people, overviews) if run.options.wide else None,
         )
 
     @fork_safe
@@ -55,11 +70,15 @@ class PredictResult(WithTables):
             *self.ledger.notes,
             *(f"{people_text(loss.people)} left out: {loss.reason}" for loss in self.ledger.losses),
         ]
-        for number, overview in enumerate(self.overviews):
-            lines += account_lines(overview, overview.name if "model" in self.scores else "The model")
+        if len(self.overviews) > MOST_DESCRIBED:
+            lines.append(many_scores_line(self.overviews))
+        for number, overview in enumerate(self.overviews if len(self.overviews) <= MOST_DESCRIBED else []):
+            lines += account_lines(overview, overview.name if len(self.models) > 1 else "The model")
             if overview.n_people == 1:
                 lines.append(result_line(self.scores.row(number, named=True)))
-        lines += [f"Caution: {text}" for text in self.ledger.cautions]
+        lines += [f"Caution: {text}" for text in self.ledger.cautions[:_MOST_CAUTIONS]]
+        if more := len(self.ledger.cautions[_MOST_CAUTIONS:]):
+            lines.append(f"The report has further cautions: {more:,}.")
         return "\n".join([*lines, f"Results are in {self.out}"] if self.out else lines)
 
     @fork_safe
@@ -78,15 +97,11 @@ class PredictResult(WithTables):
 
     @fork_safe
     def __repr__(self) -> str:
-        return f"{self.summary()}\n{rounded(self.scores, _DIGITS_SHOWN)}"
+        return f"{self.summary()}\n{self._shown()}"
 
     @fork_safe
     def _repr_html_(self) -> str:
-        return f"<pre>{escape(self.summary())}</pre>{rounded(self.scores, _DIGITS_SHOWN)._repr_html_()}"
+        return f"<pre>{escape(self.summary())}</pre>{self._shown()._repr_html_()}"
 
-
-def _stacked(tables: dict[str, pl.DataFrame]) -> pl.DataFrame:
-    if len(tables) == 1:
-        return next(iter(tables.values()))
-    stacked = pl.concat((table.with_columns(model=pl.lit(name)) for name, table in tables.items()), how="diagonal")
-    return stacked.select(pl.exclude("model"), "model")
+    def _shown(self) -> pl.DataFrame:
+        return rounded(self.scores if self.wide is None else self.wide, _DIGITS_SHOWN)

@@ -110,7 +110,7 @@ class WithScores(Options):
     """Published scores"""
 
     scores: tuple[Path, ...] = option(
-        (), list_of(path), "FILE,FILE", "Published scores: predictors for train, more to compute for predict."
+        (), list_of(path), "FILE,FILE", "Published scores: files, a folder, or a quoted pattern such as 'PGS*.gz'."
     )
 
     def files(self) -> list[Path]:
@@ -134,6 +134,7 @@ class Placing(Options):
 class PredictOptions(Tables, Targeting, Drawing, WithScores, Placing, Rates, Reporting):
     """Options of predict"""
 
+    wide: bool = switch("One row for each person, and a column for each score.")
     pages: Path | None = option(None, path, "DIR", "Also write a printable page for each person.")
     save_population: Path | None = option(
         None, path, "FILE", "Save the population for these scores, without its people's genotypes."

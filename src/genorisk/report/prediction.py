@@ -8,7 +8,7 @@ import polars as pl
 from genorisk.errors import people_text
 from genorisk.ledger import Ledger
 from genorisk.report.document import BLUE, GREY, Document, Figure, Part, Table, Text
-from genorisk.report.prediction_wording import REPORT_TITLE, account_lines, meaning_of
+from genorisk.report.prediction_wording import REPORT_TITLE, account_lines, many_scores_line, meaning_of
 from genorisk.studies.population.summaries import FEWEST_SHOWN, LEVELS, UNLIKE_ANY, Box, Summary
 from genorisk.studies.prediction import Overview
 
@@ -39,11 +39,7 @@ def _verdict(overviews: list[Overview], population: str | None) -> list[str]:
     if len(overviews) == 1:
         sentences = account_lines(first, first.name[:1].upper() + first.name[1:] if first.outcome else first.name)
     else:
-        least = min(overview.median_coverage for overview in overviews)
-        sentences = [
-            f"Scored {people_text(first.n_people)} on {len(overviews):,} scores. "
-            f"The least complete has a median coverage of {least:.1%}."
-        ]
+        sentences = [many_scores_line(overviews)]
     if population:
         sentences.append(f"Percentiles and z-scores are among people of the same ancestry in {population}.")
         if len(overviews) > _MOST_DETAILED:
@@ -86,7 +82,7 @@ def _matching(overviews: list[Overview]) -> list[Part]:
     outcomes = sorted({fate.outcome for overview in overviews for fate in overview.fates})
     return [
         Table(
-            "What became of the variants. The file .variants.tsv beside this report says it for each one.",
+            "What became of the variants. Any file .variants.tsv beside this report says it for each one.",
             ["Outcome", "Variants", "Share of the score"],
             rows,
         ),

@@ -37,6 +37,14 @@ def account_lines(overview: Overview, name: str) -> list[str]:
     ]
 
 
+def many_scores_line(overviews: list[Overview]) -> str:
+    least = min(overviews, key=lambda overview: overview.median_coverage)
+    return (
+        f"Scored {people_text(least.n_people)} on {len(overviews):,} scores. "
+        f"The least complete, {least.name}, has a median coverage of {least.median_coverage:.1%}."
+    )
+
+
 def percentile_text(percentile: float) -> str:
     """No reference is exact enough to tell one part in a thousand."""
     if percentile < 1:

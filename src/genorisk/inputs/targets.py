@@ -1,7 +1,6 @@
 """Loading what is to be applied, a model or published scores, and opening the genotypes to apply it to."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeGuard
 
@@ -17,7 +16,6 @@ from genorisk.model import RiskModel, Score
 from genorisk.options.cohort import Reading
 from genorisk.options.held import Held, is_table
 from genorisk.options.scoring import Matching, Targeting
-from genorisk.options.training import TrainOptions
 from genorisk.transfer.locating import AbsentSites
 from genorisk.transfer.scoring import wanted_variants
 
@@ -57,15 +55,6 @@ def load_models(given: Sequence[RiskModel | Path], options: Matching, ledger: Le
     shelf.require_any()
     shelf.tell(ledger)
     return models
-
-
-def load_outside_scores(options: TrainOptions, ledger: Ledger) -> list[Score]:
-    """What `train --scores` names. Of a model, that is its score alone."""
-    models = load_models(as_models(options.scores), options, ledger) if options.scores else {}
-    return [
-        replace(model.score, name=name, axes=None, windows=None, distribution=None, by_ancestry=())
-        for name, model in models.items()
-    ]
 
 
 def open_target(paths: Sequence[Path], scores: Sequence[Score], options: Reading, ledger: Ledger) -> Genotypes:

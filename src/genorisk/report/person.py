@@ -105,19 +105,25 @@ def _finding(row: dict[str, Any], overview: Overview, curve: list[Any], populati
         title=overview.trait or overview.name,
         percentile=None if percentile is None else percentile_text(percentile),
         bell=None if percentile is None else _bell(percentile),
-        sentences=[] if too_sparse else [_rank(percentile, overview, population), *_meaning(row, overview)],
+        sentences=[] if too_sparse else [_rank(percentile, _others(row, overview)), *_meaning(row, overview)],
         by_age=_by_age(curve),
         warnings=_warnings(row, too_sparse),
         details=_details(row, overview, population),
     )
 
 
-def _rank(percentile: float | None, overview: Overview, population: str | None) -> str:
+def _others(row: dict[str, Any], overview: Overview) -> str:
+    """Whom the percentile ranks among."""
+    if "z_score" in row:
+        return "people of similar genetic ancestry" if row["similar_to"] else "people in the closest comparison"
+    if overview.outcome == "binary":
+        return "people of the original study who did not have the condition"
+    return "people like those that the score was made from"
+
+
+def _rank(percentile: float | None, others: str) -> str:
     if percentile is None:
         return "There was no group to compare you with, and a score means nothing by itself."
-    others = "people of similar genetic ancestry" if population else "people like those the score was made from"
-    if overview.outcome == "binary" and not population:
-        others = "people without the condition, in the study that the score was made from"
     if percentile < 1 or percentile > 99:
         side = "lower" if percentile < 1 else "higher"
         return f"Among {others}, fewer than 1 in 100 have a {side} score than yours."
@@ -178,7 +184,7 @@ def _warnings(row: dict[str, Any], too_sparse: bool) -> list[str]:
     if too_sparse:
         warnings.append("Too much of your genetic data was missing to give a result. A new sample may be needed.")
     if row.get("z_score") is not None and row["similar_to"] is None:
-        warnings.append("The comparison groups lack people of your ancestry, so this result may be well off.")
+        warnings.append("The comparison groups lack people of your ancestry, so this result could be far wrong.")
     if row.get("ancestry_outlier"):
         warnings.append("This score was made from people of another ancestry, and may be much less accurate for you.")
     return warnings

@@ -13,7 +13,7 @@ import genorisk
 from genorisk import InputError
 from genorisk.report.person import file_names
 
-from support import Plink, read_tsv, write_score
+from support import Plink, read_tsv, vcf_records, write_score, write_vcf
 from support_population import GROUPS, N_SCORED, N_VARIANTS, World, hapmap_score
 
 FROZEN = Path(__file__).with_name("frozen")
@@ -89,6 +89,17 @@ def test_a_person_alone_gets_what_a_batch_gives(folder, targets, whole, tmp_path
     assert alone.scores.equals(whole.scores[650])
     assert f"d2n0650: score {whole.scores['score'][650]:.4g}, percentile " in alone.summary()
     assert f"{whole.scores['score'][650]:.4g}" not in alone.html()
+
+
+def test_files_of_different_chips_give_together_what_they_give_apart(folder, targets, tmp_path):
+    random, files = np.random.default_rng(2), []
+    for person, density in ((3, 0.9), (303, 0.3)):
+        data = targets.people([person]).variants(random.random(N_VARIANTS) < density)
+        files.append(write_vcf(tmp_path / f"{person}.vcf", list(data.fam[:, 1]), vcf_records(data)))
+    options = among(folder, min_coverage=0.1, absent="missing")
+    runs = [genorisk.predict(folder / "score.txt", given, **options).scores for given in (files, *files)]
+    assert runs[0]["z_score"].to_list() == pytest.approx([alone["z_score"][0] for alone in runs[1:]], abs=1e-7)
+    assert runs[0]["similar_to"].to_list() == ["north", "south"]
 
 
 def test_missing_calls_take_the_frequencies_of_the_persons_ancestry(folder, targets, whole, tmp_path):

@@ -36,11 +36,12 @@ def freeze(name, prefixes, rows, weight, folder):
     """The two files list the same variants in one order. The sums are made here, and not by genorisk."""
     population, target = (open_genotypes([prefix], Ledger()) for prefix in prefixes)
     found = Comparison.of(People("", population, None), target, np.ones(target.n_people, bool), None, Ledger())
+    (view,) = found.views
     theirs, ours = (Plink.read(prefix) for prefix in prefixes)
     ours = ours.swapped(ours.bim[:, 4] != theirs.bim[:, 4])
     tables = [
-        ((weight @ filled(theirs.calls[rows]))[found.members.people], found.members.components),
-        (weight @ filled(ours.calls[rows]), found.placed.components),
+        ((weight @ filled(theirs.calls[rows]))[view.members.people], view.members.components),
+        (weight @ filled(ours.calls[rows]), view.placed.components),
     ]
     for file, (score, components) in zip(("reference.csv", "target.csv"), tables, strict=True):
         columns = {f"PC{number}": column for number, column in enumerate(components.T, 1)}

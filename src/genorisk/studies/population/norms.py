@@ -7,7 +7,7 @@ what those frequencies imply: admixed people vary more than a line between their
 """
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -73,6 +73,14 @@ class Ranks:
     unadjusted: np.ndarray
     completeness: np.ndarray
 
+    @classmethod
+    def unknown(cls, n_people: int) -> Self:
+        return cls(*np.full((4, n_people), np.nan))
+
+    @classmethod
+    def joined(cls, parts: list["Ranks"]) -> Self:
+        return cls(**{item.name: np.concatenate([getattr(part, item.name) for part in parts]) for item in fields(cls)})
+
 
 @dataclass(frozen=True)
 class Norm:
@@ -109,11 +117,13 @@ class Norm:
         variants = score.variants[self.rows].with_columns(frequency=self.frequency)
         return Score(score.name, variants, linkage=self.linkage)
 
-    def ranks(self, score: Score, scored: Scored, placed: Placed, imputer: "Imputer | None" = None) -> Ranks:
-        """For the people of a target, in which `scored` has found the score's variants."""
+    def ranks(
+        self, score: Score, target: Genotypes, placement: Placement, placed: Placed, imputer: "Imputer | None"
+    ) -> Ranks:
+        """For the people of a target, in which `placement` finds the score's variants."""
         part, components = self.part_of(score), placed.components
-        placement = _among(scored.placement, self.rows, score.n_variants)
-        departed, slopes = _departures(part, self.expected, scored.located, placement, imputer)
+        placement = _among(placement, self.rows, score.n_variants)
+        departed, slopes = _departures(part, self.expected, target, placement, imputer)
         residual = departed.score - (slopes * components).sum(axis=1)
         variance = _implied_variance(part, self.expected, components) * self.spread.factor(components)
         if departed.departures is not None:  # As if they had the variance that `partial_moments` is told of.
@@ -135,12 +145,12 @@ def fingerprint(score: Score) -> str:
     return hashlib.sha256(names + np.nan_to_num(score.by_copies).astype("<f8").tobytes()).hexdigest()[:24]
 
 
-def well_called(genotypes: Genotypes, placement: Placement, members: Members) -> Placement:
-    """One row for each variant that most members have a call at, in the score's order."""
+def well_called(genotypes: Genotypes, placement: Placement) -> Placement:
+    """One row for each variant that most people have a call at, in the score's order."""
     placement = placement.take(np.unique(placement.source, return_index=True)[1])
     rows, place = np.unique(placement.rows, return_inverse=True)
-    counts = genotypes.counts(rows, np.isin(np.arange(genotypes.n_people), members.people))[place]
-    called = counts[:, :3].sum(axis=1) >= _LEAST_CALLED * len(members.people)
+    counts = genotypes.counts(rows, np.ones(genotypes.n_people, bool))[place]
+    called = counts[:, :3].sum(axis=1) >= _LEAST_CALLED * genotypes.n_people
     return placement.take(called)
 
 

@@ -44,10 +44,6 @@ class Placed:
     similar_to: pl.Series
     known: np.ndarray
 
-    @property
-    def unlike_any(self) -> np.ndarray:
-        return self.known & self.similar_to.is_null().to_numpy()
-
 
 @dataclass(frozen=True)
 class AncestryMap:

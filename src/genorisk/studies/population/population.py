@@ -17,7 +17,7 @@ from genorisk.model import VARIANT_KEY, Score
 from genorisk.studies.population.norms import Norm, Ranks, fingerprint, fit_norm, well_called
 from genorisk.studies.population.placing import AncestryMap, Members, Placed, candidate_rows, draw_map
 from genorisk.transfer.completeness import reached
-from genorisk.transfer.locating import AbsentSites, locate
+from genorisk.transfer.locating import AbsentSites, by_batch, locate
 from genorisk.transfer.scoring import Scored, wanted_variants
 
 if TYPE_CHECKING:
@@ -87,16 +87,24 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """A target's people, `placed` in a population, among whom any number of scores can then be ranked.
+class View:
+    """The people of one file, on the axes that its variants allow. A prepared population has no `members`."""
 
-    kept: the norms that were used, by `fingerprint`, if they are to be saved.
-    """
-
-    source: People | Prepared
     map: AncestryMap
     members: Members | None
     placed: Placed
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A target's people in a population, among whom any number of scores can then be ranked.
+
+    views: one for each group of files that hold the same people, so that each is treated as it would be alone.
+    kept: the first view's norms, by `fingerprint`, if they are to be saved.
+    """
+
+    source: People | Prepared
+    views: list[View]
     ledger: Ledger
     kept: dict[str, Norm] | None = None
 
@@ -111,50 +119,81 @@ class Comparison:
         saving: bool = False,
     ) -> Self:
         """`wanted` marks the people who are counted in cautions."""
-        if isinstance(source, People):
-            rows = source.rows_for(target, absent)
-            ancestry, members = draw_map(source.genotypes, rows, source.labels, source.name, ledger)
-        else:
-            ancestry, members = source.map, None
-        placed = ancestry.place(target, absent, source.name)
-        if count := (placed.unlike_any & wanted).sum():
+        views, drawn = [], dict[bytes, tuple[AncestryMap, Members]]()
+        for batch in target.batches or [target]:
+            if isinstance(source, Prepared):
+                ancestry, members = source.map, None
+            else:
+                rows = source.rows_for(batch, absent)
+                if rows.tobytes() not in drawn:
+                    drawn[rows.tobytes()] = draw_map(source.genotypes, rows, source.labels, source.name, ledger)
+                ancestry, members = drawn[rows.tobytes()]
+            views.append(View(ancestry, members, ancestry.place(batch, absent, source.name)))
+        comparison = cls(source, views, ledger, {} if saving else None)
+        known = np.concatenate([view.placed.known for view in views])
+        if count := (known & comparison.similar_to.is_null().to_numpy() & wanted).sum():
             ledger.caution(
                 f"{people_text(count, 'are')} unlike every group of {source.name} (similar_to is NA). The adjustment "
-                "holds for a mixture of its groups, but may be off for an ancestry that it lacks."
+                "holds for a mixture of its groups, but may be far off for an ancestry that it lacks."
             )
-        if count := (~placed.known & wanted).sum():
+        if count := (~known & wanted).sum():
             ledger.caution(f"{people_text(count, 'have')} too few calls to be placed, and so no z_score or percentile.")
-        return cls(source, ancestry, members, placed, ledger, {} if saving else None)
+        return comparison
+
+    @cached_property
+    def similar_to(self) -> pl.Series:
+        return pl.concat([view.placed.similar_to for view in self.views])
+
+    @property
+    def has_groups(self) -> bool:
+        return len({group.label for group in self.views[0].map.groups}) > 1
 
     def standing(self, score: Score, scored: Scored, min_coverage: float, imputer: "Imputer | None" = None) -> Standing:
         """Raises `InputError` if the population and the target share too little of the score."""
-        norm = self._norm(score, scored, min_coverage)
-        if self.kept is not None:
-            self.kept[fingerprint(score)] = norm
-        whole_sd = float(np.sqrt(norm.variance / score.share[norm.rows].sum()))
-        return Standing(norm.ranks(score, scored, self.placed, imputer), norm, self.placed.similar_to, whole_sd)
+        norm_for, norms, ranks = self._norms(score, scored, min_coverage), [], []
+        files = by_batch(scored.located, scored.placement)
+        for view, (located, placement) in zip(self.views, files, strict=True):
+            supplied = reached(scored) if len(files) == 1 else np.isin(np.arange(score.n_variants), placement.source)
+            if norm := norm_for(view, supplied):
+                norms.append(norm)
+                ranks.append(norm.ranks(score, located, placement, view.placed, imputer))
+                if self.kept is not None and view.map is self.views[0].map:
+                    self.kept.setdefault(fingerprint(score), norm)
+            else:
+                ranks.append(Ranks.unknown(located.n_people))
+        if not norms:
+            raise InputError(f"{score.name} does not vary in the population {self.source.name}, so it ranks nobody.")
+        whole_sd = float(np.sqrt(norms[0].variance / score.share[norms[0].rows].sum()))
+        return Standing(Ranks.joined(ranks), norms[0], self.similar_to, whole_sd)
 
     def prepared(self) -> Prepared:
-        return Prepared(self.source.name, self.map, self.kept or {})
+        return Prepared(self.source.name, self.views[0].map, self.kept or {})
 
-    def _norm(self, score: Score, scored: Scored, min_coverage: float) -> Norm:
+    def _norms(self, score: Score, scored: Scored, min_coverage: float) -> Callable[[View, np.ndarray], Norm | None]:
+        """What gives the norm for a file, from its view and the score's variants that it supplies."""
         source, in_target = self.source, reached(scored) & score.usable
         if isinstance(source, Prepared):
-            if (norm := source.norms.get(fingerprint(score))) is None or norm.rows.max() >= score.n_variants:
+            if (saved := source.norms.get(fingerprint(score))) is None or saved.rows.max() >= score.n_variants:
                 raise InputError(
                     f"The population {source.name} was not prepared for {score.name}. Give --population its "
                     "genotypes, and --save-population to prepare it again."
                 )
-            self._check_shared(score, in_target, norm.rows[in_target[norm.rows]], min_coverage)
-            return norm
-        assert self.members
+            self._check_shared(score, in_target, saved.rows[in_target[saved.rows]], min_coverage)
+            return lambda view, supplied: saved
         genotypes, match = locate(_named_as_in_target(score, scored), source.genotypes, _AS_MISSING)
         placement = match.part(0, score.n_variants)
-        placement = well_called(genotypes, placement.take(in_target[placement.source]), self.members)
+        placement = well_called(genotypes, placement.take(in_target[placement.source]))
         self._check_shared(score, in_target, placement.source, min_coverage)
-        if (norm := fit_norm(score, genotypes, placement, self.members)) is None:
-            raise InputError(f"{score.name} does not vary in the population {source.name}, so it ranks nobody there.")
-        return norm
+        fitted: dict[tuple[int, bytes], Norm | None] = {}
+
+        def norm_for(view: View, supplied: np.ndarray) -> Norm | None:
+            assert view.members
+            shared = supplied[placement.source]
+            if (key := (id(view.map), np.packbits(shared).tobytes())) not in fitted:
+                fitted[key] = fit_norm(score, genotypes, placement.take(shared), view.members) if shared.any() else None
+            return fitted[key]
+
+        return norm_for
 
     def _check_shared(self, score: Score, in_target: np.ndarray, shared: np.ndarray, min_coverage: float) -> None:
         share, name = score.share[shared].sum(), self.source.name

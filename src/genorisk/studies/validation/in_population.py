@@ -21,8 +21,8 @@ SIMILAR_TO = "similar_to"
 def with_population(external: ExternalCohort, population: "Comparison") -> ExternalCohort:
     """Its groups become the subgroups, unless `--by` names others."""
     cohort, options = external.cohort, external.options
-    groups = population.placed.similar_to.fill_null(UNLIKE_ANY)
-    labelled = len({group.label for group in population.map.groups}) > 1
+    groups = population.similar_to.fill_null(UNLIKE_ANY)
+    labelled = population.has_groups
     if options.by == SIMILAR_TO and not labelled:
         raise InputError(f"--by {SIMILAR_TO} needs the population's groups. Give --population-labels.")
     if labelled and options.by in (None, SIMILAR_TO):

@@ -13,10 +13,10 @@ from genorisk.formats.gwas.catalog import Catalog
 from genorisk.formats.gwas.gwas_vcf import declares_results
 from genorisk.formats.gwas.results import read_leading
 from genorisk.formats.text import read_start
-from genorisk.model import VARIANT_KEY
 from genorisk.options.fitting import MOST_PRESELECTED, Shortlists
 from genorisk.transfer.matching import match_variants
 
+_BY_CHANCE = 0.05  # On another build, even imputed genotypes have a variant at fewer of the positions than this.
 _LEADING_ROWS = 500_000
 
 
@@ -58,11 +58,27 @@ def _reported(cohort: Cohort, catalog: Catalog, what: str) -> np.ndarray:
     reported = catalog.variants()
     if nameless := catalog.rows["snps"].str.strip_chars().is_in(["", "NR"]).sum():
         cohort.ledger.note(f"Rows that name no SNP, or are cut short, were left out of the {what}: {nameless:,}.")
-    placement = match_variants(reported.select(VARIANT_KEY), cohort.genotypes.identities).placement
-    found = reported["snp"].gather(placement.source).n_unique()
-    return _checked(
-        cohort, placement.rows, f"{found:,} of {reported['snp'].n_unique():,} {what} are in the genotypes.", reported
-    )
+    found = _sites(reported, cohort.genotypes.variants)
+    account = f"{found['snp'].n_unique():,} of {reported['snp'].n_unique():,} {what} are in the genotypes."
+    return _checked(cohort, found["row"].to_numpy().astype(int), account, reported)
+
+
+def _sites(reported: pl.DataFrame, variants: pl.DataFrame) -> pl.DataFrame:
+    """Each reported `snp` with its `row`: by ID, and else by position unless the builds differ.
+
+    The Catalog names no alleles, and a candidate needs none, so this is not a job for the matcher.
+    """
+    ours = variants.select("id", "chrom", "pos").with_row_index("row")
+    named = reported.join(ours, on="id", suffix="_here")
+    placed = reported.filter(pl.col("pos") > 0)
+    in_place = placed.join(ours.drop("id"), on=["chrom", "pos"])
+    telling = named.filter(pl.col("pos") > 0, pl.col("pos_here") > 0)
+    if len(telling):
+        same_build = 2 * (telling["pos"] == telling["pos_here"]).sum() > len(telling)
+    else:
+        same_build = in_place["snp"].n_unique() > _BY_CHANCE * placed["snp"].n_unique()
+    by_position = in_place.join(named, on="snp", how="anti") if same_build else in_place.clear()
+    return pl.concat(found.select("snp", "row") for found in (named, by_position))
 
 
 def _listed(cohort: Cohort, path: Path, options: Shortlists) -> np.ndarray:

@@ -226,4 +226,5 @@ def test_1000_genomes_places_the_other_people_of_hapmap3(public, tmp_path):
         assert groups[name]["similar_to"].null_count() <= 1
     assert groups["GIH"]["similar_to"].is_null().mean() > 0.9
     assert groups["MKK"]["similar_to"].is_null().mean() > 0.9
-    assert np.corrcoef(others["z_score"], others["theirs"])[0, 1] > 0.99
+    assert np.corrcoef(others["z_score"], others["theirs"])[0, 1] > 0.998
+    assert (others["z_score"] - others["theirs"]).abs().mean() < 0.05

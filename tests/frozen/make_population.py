@@ -33,11 +33,13 @@ found.round(3).to_csv(sys.argv[3], sep="\\t", index=False)
 
 
 def freeze(name, prefixes, rows, weight, folder):
-    """The two files list the same variants in one order. The sums are made here, and not by genorisk."""
+    """`rows` are the population's. The sums are made here, and not by genorisk."""
     population, target = (open_genotypes([prefix], Ledger()) for prefix in prefixes)
     found = Comparison.of(People("", population, None), target, np.ones(target.n_people, bool), None, Ledger())
     (view,) = found.views
     theirs, ours = (Plink.read(prefix) for prefix in prefixes)
+    row_of = {name: row for row, name in enumerate(ours.bim[:, 1])}
+    ours = ours.variants([row_of[name] for name in theirs.bim[:, 1]])
     ours = ours.swapped(ours.bim[:, 4] != theirs.bim[:, 4])
     tables = [
         ((weight @ filled(theirs.calls[rows]))[view.members.people], view.members.components),

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _MOST_DRAWN = 5  # Scores with figures of their own; each pair takes about half a second.
 _MOST_DETAILED = 50
+_FEWEST_COUNTED = 5
 _HERE, _POPULATION = "these people", "population"
 
 
@@ -65,9 +66,10 @@ def _scores_table(overviews: list[Overview]) -> Table:
         for overview in overviews
     ]
     return Table(
-        "Coverage is the share of a score's variance that a person's own calls supply. A/T and C/G SNPs are scored "
+        "Coverage is the share of a score's variance that a person's own calls supply, and too little is less than "
+        f"{overviews[0].least_coverage:.0%}. A/T and C/G SNPs are scored "
         f"only where the strand is known. Means are shown for {FEWEST_SHOWN} people or more.",
-        ["Score", "Variants", "Median coverage", "People below --min-coverage", "A/T and C/G scored", "Mean (SD)"],
+        ["Score", "Variants", "Median coverage", "People with too little", "A/T and C/G scored", "Mean (SD)"],
         rows,
     )
 
@@ -100,7 +102,10 @@ def _ancestry(population: str, groups: dict[str | None, int]) -> list[Part]:
         )
     ]
     if (total := sum(groups.values())) >= FEWEST_SHOWN:
-        rows = [[label or UNLIKE_ANY, f"{count:,}", f"{count / total:.1%}"] for label, count in groups.items()]
+        shown = {label or UNLIKE_ANY: count for label, count in groups.items() if count >= _FEWEST_COUNTED}
+        if rest := total - sum(shown.values()):
+            shown["smaller groups together"] = rest
+        rows = [[label, f"{count:,}", f"{count / total:.1%}"] for label, count in shown.items()]
         caption = "The group that people are most similar to. This is genetic similarity, and not their identity."
         parts.append(Table(caption, ["Most similar to", "People", "Share"], rows))
     return parts

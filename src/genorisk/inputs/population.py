@@ -11,6 +11,7 @@ from genorisk.formats.chain import Chain
 from genorisk.formats.genotypes.genotype_files import files_of, open_genotypes
 from genorisk.formats.outputs import starts_with
 from genorisk.formats.tables.phenotypes import read_people_table
+from genorisk.formats.tables.reader import simplified
 from genorisk.genotypes import Genotypes
 from genorisk.ledger import Ledger
 from genorisk.model import Score
@@ -24,8 +25,8 @@ if TYPE_CHECKING:
 
 # The broadest grouping that a table offers comes first.
 _LABEL_COLUMNS = (
-    *("superpop", "super_pop", "superpopulation", "super_population"),
-    *("ancestry", "population", "pop", "group", "label"),
+    *("superpop", "superpopulation", "superpopulation code"),
+    *("ancestry", "population", "population code", "pop", "group", "label"),
 )
 _PREPARED_START = "PK\x03\x04"
 
@@ -69,15 +70,15 @@ def open_population(options: Placing, scratch: Path | None, ledger: Ledger) -> "
 def _labels(path: Path, genotypes: Genotypes, ledger: Ledger) -> pl.Series:
     table = read_people_table(path, _LABEL_COLUMNS, genotypes.people, None, ledger)
     values = table.value_columns
-    names = [found for name in _LABEL_COLUMNS if (found := table.table.find(name)) and found in values] or values
-    if not names or (names is values and len(values) > 1):
+    name = table.table.find_kind([simplified(name) for name in _LABEL_COLUMNS])
+    if name is None and len(values) != 1:
         raise InputError(
             f"{path} does not say which column holds the groups. It has {examples(table.table.cells.columns, 10)}. "
             "Name that column population."
         )
     if len(values) > 1:
-        ledger.note(f"The population's groups are the column {names[0]} of {path.name}.")
-    return table.column(names[0]).labels()
+        ledger.note(f"The population's groups are the column {name} of {path.name}.")
+    return table.column(name or values[0]).labels()
 
 
 def as_wanted(population: "People | Prepared | None", chain: Path | None) -> list[Score]:

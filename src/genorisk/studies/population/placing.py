@@ -16,7 +16,7 @@ from genorisk.genotypes.sums import Placement, project_people
 from genorisk.ledger import Ledger
 from genorisk.model import VARIANT_KEY, Axes
 from genorisk.options.cohort import Quality
-from genorisk.outcomes.binary.outcome import Binary
+from genorisk.outcomes import Binary
 from genorisk.studies.population.groups import FEWEST_IN_GROUP, Group, find_groups, most_similar
 from genorisk.transfer.locating import AbsentSites, locate
 

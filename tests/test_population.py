@@ -181,6 +181,7 @@ def test_the_report_shows_groups_and_nobody(folder, whole):
     assert report.count("<img") == 2
     assert all(text in report for text in ("north", "Before adjustment", "matched"))
     assert "d2n0" not in report
+    assert "figures</code>" not in report
     assert str(folder) not in report
 
 

@@ -7,16 +7,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
-import matplotlib
-import matplotlib.figure
 import polars as pl
-from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, NullFormatter
 
 from genorisk.version import __version__
+
+if TYPE_CHECKING:  # A report of tables alone is spared Matplotlib's half a second.
+    from matplotlib.axes import Axes
 
 # Okabe and Ito's colours, which stay distinct under every common colour blindness.
 BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, GREY = (
@@ -45,8 +44,10 @@ _PHONE_CHARACTERS = 44
 _UNBROKEN = re.compile(r"\([^(]*\d\)$|\S+")  # A word, or a closing interval.
 
 
-def log_axis(axes: Axes, with_zero: bool = False) -> None:
+def log_axis(axes: "Axes", with_zero: bool = False) -> None:
     """A logarithmic x axis with plain numbers."""
+    from matplotlib.ticker import EngFormatter, NullFormatter
+
     if with_zero:
         axes.set_xscale("symlog", linthresh=1, linscale=0.4)
         axes.set_xlim(left=0)
@@ -88,12 +89,14 @@ class Figure:
     name: str
     caption: str
     data: pl.DataFrame
-    draw: Callable[[Axes, pl.DataFrame], None]
+    draw: Callable[["Axes", pl.DataFrame], None]
     wide: bool = False
     height: float = 3.2
 
     @cached_property
     def svg(self) -> str:
+        import matplotlib.figure
+
         with matplotlib.rc_context():
             matplotlib.rcdefaults()
             matplotlib.rcParams.update(_STYLE)
@@ -141,6 +144,7 @@ class Document:
     verdict: list[str]
     cautions: list[str]
     sections: dict[str, list[Part]] = field(default_factory=dict)
+    has_folder: bool = True  # Whether its figures are saved beside it too.
 
     @property
     def figures(self) -> list[Figure]:

@@ -32,7 +32,7 @@ def prediction_report(
             sections[f"By ancestry: {overview.name}"] = _distributions(overview, number)
     losses = [f"{people_text(loss.people)} left out: {loss.reason}." for loss in ledger.losses]
     sections["Notes"] = [Text(note) for note in (*ledger.notes, *losses)]
-    return Document(REPORT_TITLE, _verdict(overviews, population), ledger.cautions, sections)
+    return Document(REPORT_TITLE, _verdict(overviews, population), ledger.cautions, sections, has_folder=False)
 
 
 def _verdict(overviews: list[Overview], population: str | None) -> list[str]:

@@ -8,6 +8,9 @@ where the correlation is 0 for separate people, and √(n / N) if all n of the c
 effects that b misses would pass for it. But effects show in proportion to LD and noise does not, so it is measured
 on contrasts between close neighbours, in which effects nearly cancel. This is the intercept of cross-trait LD score
 regression, taken where it is most precise.
+
+With little LD and only faint effects there are no such contrasts. The slope then sets a floor: it is about 1 for the
+same trait, and a score that does far better than that in the cohort has seen it.
 """
 
 from dataclasses import dataclass, replace
@@ -24,13 +27,14 @@ _WINDOW = 128
 _MOST_REGIONS = 150
 _FEWEST_PARTS, _MOST_PARTS = 10, 100  # Of the jackknife.
 _STRONG_LD = 1.0  # Directions with a larger eigenvalue than this hold most of the effects, and count for little.
+_STEEPEST = 1.5  # The slope if the trait were over twice as heritable in the cohort as in the GWAS.
 
 
 @dataclass(frozen=True)
 class CohortZ:
     """Arrays (groups of people, the LD's variants), for the panel's allele.
 
-    z: each group's own z-scores. expected: the same statistic with the GWAS's score in place of the outcome.
+    z: each group's own z-scores. expected: those that the GWAS's score would give them at face value.
     """
 
     z: np.ndarray
@@ -39,10 +43,15 @@ class CohortZ:
 
 @dataclass(frozen=True)
 class SharedNoise:
-    """Each group's `correlation` of noise with the GWAS, and its standard `error` on so many `degrees` of freedom."""
+    """Each group's `correlation` of noise with the GWAS, and its standard `error` on so many `degrees` of freedom.
+
+    floor: the correlation if the slope is as steep as is plausible.
+    """
 
     correlation: np.ndarray
     error: np.ndarray
+    floor: np.ndarray
+    floor_error: np.ndarray
     degrees: int
 
 
@@ -73,14 +82,15 @@ def shared_noise(statistics: Statistics, posterior: Posterior, ld: Ld, cohort: C
     if len(windows) < _FEWEST_PARTS:
         return None
     parts = np.array([part.sum(axis=0) for part in np.array_split(windows, min(len(windows), _MOST_PARTS))])
-    total = parts.sum(axis=0)
-    error = np.sqrt((len(parts) - 1) * _correlation(total - parts).var(axis=0))
-    correlation = _correlation(total)
-    return SharedNoise(correlation, error, len(parts) - 1) if np.isfinite(correlation + error).all() else None
+    total, degrees = parts.sum(axis=0), len(parts) - 1
+    estimates, errors = _correlations(total), np.sqrt(degrees * _correlations(total - parts).var(axis=1))
+    if not np.isfinite(estimates + errors).all():
+        return None
+    return SharedNoise(estimates[0], errors[0], estimates[1], errors[1], degrees)
 
 
 def _products(blocks: Blocks, stretch: _Stretch) -> np.ndarray:
-    """(windows, groups, 7): the sums that `_correlation` names."""
+    """(windows, groups, 7): the sums that `_correlations` names."""
     products = []
     for block in range(len(blocks)):
         members = np.flatnonzero(stretch.usable[blocks.span(block)])
@@ -104,8 +114,11 @@ def _contrasts(correlations: np.ndarray, ridge: float, values: np.ndarray) -> np
     return fine - coarse
 
 
-def _correlation(sums: np.ndarray) -> np.ndarray:
-    """Solves for the slope and the correlation that leave the cohort's z unrelated to the contrasts and to b."""
+def _correlations(sums: np.ndarray) -> np.ndarray:
+    """Solves for the slope and the correlation that leave the cohort's z unrelated to the contrasts and to b.
+
+    Returns that correlation, and its floor.
+    """
     z_contrast, expected_contrast, noise_contrast, z_effect, expected_effect, noise_effect, own = np.moveaxis(
         sums, -1, 0
     )
@@ -113,7 +126,9 @@ def _correlation(sums: np.ndarray) -> np.ndarray:
         through_effects = np.where(expected_effect > 0, expected_contrast / expected_effect, 0)
         estimate = (z_contrast - through_effects * z_effect) / (noise_contrast - through_effects * noise_effect)
         # Noise that the GWAS alone has, as from imputation, would dilute the estimate.
-        return estimate * np.maximum(noise_contrast / own, 1)
+        estimate *= np.maximum(noise_contrast / own, 1)
+        floor = np.where(noise_effect > 0, (z_effect - _STEEPEST * expected_effect) / noise_effect, 0)
+    return np.array([estimate, floor])
 
 
 def without_cohort(statistics: Statistics, z: np.ndarray, correlation: np.ndarray, sizes: np.ndarray) -> Statistics:

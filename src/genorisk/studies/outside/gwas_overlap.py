@@ -3,7 +3,7 @@
 The test people take part in the check, and so can stop a run. They change a weight only under `--remove-overlap`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -22,7 +22,9 @@ from genorisk.studies.gwas_fit import GwasFit
 _ALARM_P, _CONFIRMED_P = 0.002, 0.1  # A user who confirms an overlap needs less convincing.
 _APART_P = 0.05  # That training and test people overlap unequally.
 _MATTERS = 0.007  # In the score's correlation with the outcome. That is about 0.004 of AUC.
+_WORTH_SAYING = 0.02
 _UNCLEAR = 0.25  # A share that the interval must rule out, for the check to count as passed.
+_IMPRECISE = 0.06  # With this standard error, a third of the cohort could be missed.
 _NOTHING_LEFT = 0.8  # The part of the GWAS's noise that is this cohort's.
 _ROUNDS = 4
 _FEWEST_IN_GROUP = 20
@@ -69,6 +71,10 @@ class _Groups:
         balance = np.where((cases > 0) & (cases < 1), 4 * cases * (1 - cases), 1)
         return cls(people, [NullModel.of(design, outcome, group) for group in groups], np.sum(groups, axis=1) * balance)
 
+    def if_all_shared(self, fit: GwasFit) -> np.ndarray:
+        """The correlation of each group's noise with the GWAS's, if all of it were in the GWAS."""
+        return np.sqrt(self.sizes / fit.summary.n)
+
 
 @dataclass(frozen=True)
 class _Check:
@@ -81,7 +87,13 @@ class _Check:
     def measure(self, fit: GwasFit) -> tuple[CohortZ, SharedNoise | None]:
         usable = self.placement.take(fit.statistics.usable[self.placement.source])
         cohort_z = _cohort_z(fit, usable, self.ground, self.groups)
-        return cohort_z, shared_noise(fit.statistics, fit.posterior, fit.ld, cohort_z)
+        noise = shared_noise(fit.statistics, fit.posterior, fit.ld, cohort_z)
+        if noise is None or noise.error[0] < _IMPRECISE * self.groups.if_all_shared(fit)[0]:
+            return cohort_z, noise
+        # The floor rests on an assumption, so it counts only where the contrasts tell too little.
+        correlation, floor = np.maximum(noise.correlation, noise.floor), np.maximum(noise.floor, 1e-12)
+        error = np.where(noise.floor > 0, np.minimum(noise.error, noise.floor_error * correlation / floor), noise.error)
+        return cohort_z, replace(noise, correlation=correlation, error=error)
 
     def without_overlap(self, fit: GwasFit, cohort_z: CohortZ, noise: SharedNoise) -> tuple[GwasFit, float]:
         """The fit without the cohort's share, and how many times the first estimate that share proves to be.
@@ -124,7 +136,7 @@ def settle_overlap(fit: GwasFit, placement: Placement, ground: Ground, remove: b
             raise InputError(f"{name} shares too few variants with this cohort to measure an overlap, or remove one.")
         ledger.caution(_unchecked(name, "It shares too few variants with this cohort to check for that."))
         return fit, None
-    full = np.sqrt(check.groups.sizes / fit.summary.n)  # The correlation if a whole group were in the GWAS.
+    full = check.groups.if_all_shared(fit)
     shares, errors, inflation = noise.correlation / full, noise.error / full, _inflation(fit)
     found = np.abs(shares) > _critical(noise, _ALARM_P) * errors
     matters = (found & (np.abs(shares) * inflation > _MATTERS)).any()
@@ -144,6 +156,12 @@ def settle_overlap(fit: GwasFit, placement: Placement, ground: Ground, remove: b
     if matters and not removing:
         raise InputError(_refusal(name, overlap, whole=bool(found[0])))
     widest = abs(shares[0]) + reach
+    if removing and reach * inflation > _WORTH_SAYING:
+        ledger.caution(
+            f"The overlap with {name} was removed as estimated. The error of that estimate could move the correlation "
+            f"of its score with the outcome by {reach * inflation:.2f} either way, which the test's intervals leave "
+            "out. Confirm the model in people who were not in the GWAS."
+        )
     if not removing and widest > _UNCLEAR and widest * inflation > _MATTERS:
         ledger.caution(_unchecked(name, "These data can neither show that nor rule it out."))
     return fit, overlap
@@ -172,6 +190,8 @@ def _cohort_z(fit: GwasFit, placement: Placement, ground: Ground, groups: _Group
     genome = Genome.of(genotypes, groups.people, nulls, passed)
     weights = signs * fit.posterior.weights[placement.source]
     coefficients = (weights[:, None] / np.maximum(genome.scale, 1e-6) * (genome.scale > 0)).astype(np.float32)
+    # From trait SDs to the outcome's own scale, and then to z-scores.
+    coefficients *= np.sqrt(groups.sizes) / [null.variance.sum() for null in nulls]
     residuals = [null.residual / np.linalg.norm(null.residual) for null in nulls]
 
     def scan(block: Block, span: slice) -> np.ndarray:

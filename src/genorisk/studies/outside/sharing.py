@@ -13,7 +13,7 @@ from genorisk.ld.posterior import fit_gwas
 from genorisk.runtime.checkpoints import stage
 from genorisk.studies.gwas_fit import GwasFit
 
-_LENT = 0.5  # The part of a variant's prior odds that follows the other studies.
+_LENT = 0.7  # The part of a variant's prior odds that follows the other studies.
 _CLEAR_Z = 3.0
 
 

@@ -233,7 +233,7 @@ def test_a_score_that_was_built_on_these_people_is_refused(overfitted, tmp_path,
     with pytest.raises(InputError, match="built on these same people"):
         genorisk.validate(path, prefix, pcs=0, relatives="ignore")
     others = genorisk.train(null_cohort(2).write(tmp_path / "others"), scores=path, **QUICK)
-    assert any("helped to build it" in text for text in others.metrics["cautions"]) == (form != "model")
+    assert any("helped to build it" in text for text in others.metrics["cautions"])
 
 
 def test_a_models_training_people_are_found_as_a_third_of_a_cohort(overfitted, tmp_path):
@@ -243,6 +243,20 @@ def test_a_models_training_people_are_found_as_a_third_of_a_cohort(overfitted, t
         genorisk.validate(overfitted[0], both.write(tmp_path / "both"), pcs=0, relatives="ignore")
 
 
+def test_a_model_scores_y_and_dominant_effects_as_training_did(tmp_path):
+    random = np.random.default_rng(5)
+    calls = independent_calls(random, 60, 400)
+    calls[-1] = 2 * (calls[-1] > 1)
+    data = Plink.of(calls, (calls[0] > 0) + calls[-1] / 2 + random.normal(size=400) > 1)
+    data.bim[-1, 0], data.fam[:, 4] = "Y", "1"
+    prefix = data.write(tmp_path / "men")
+    lines = "rsID effect_allele effect_weight is_dominant", "v0 A 1 TRUE", "v59 A 1 FALSE", "v1 G 0.1 FALSE"
+    result = genorisk.train(prefix, scores=write_score(tmp_path / "mixed.txt", *lines), **QUICK)
+    again, tested = genorisk.predict(result.model, prefix).scores["score"], result.predictions["split"] == "test"
+    assert result.model.outside["mixed"] > 0
+    np.testing.assert_allclose(again.filter(tested), result.predictions["score"].filter(tested), atol=1e-9)
+
+
 def test_an_unusable_score_is_listed_and_the_rest_go_on(tmp_path):
     random = np.random.default_rng(4)
     calls = independent_calls(random, 60, 500)
@@ -250,10 +264,10 @@ def test_an_unusable_score_is_listed_and_the_rest_go_on(tmp_path):
     good, elsewhere = write_score(tmp_path / "good.txt", "v0 A 1"), write_score(tmp_path / "far.txt", "rs9 A 1")
     files = [good, elsewhere, write_score(tmp_path / "broken.txt", "nothing of use")]
     (tmp_path / "few").write_text("v0\nv1\nv2\nv3\nv4\nv5\n")
-    result = genorisk.train(prefix, scores=files, extract=tmp_path / "few", **QUICK)
+    result = genorisk.train(prefix, scores=tmp_path / "*.txt", extract=tmp_path / "few", **QUICK)
     assert list(result.model.outside) == ["good"] and result.metrics["test"]["auc"] > 0.6
-    notes, cautions = (" ".join(result.metrics[key]) for key in ("notes", "cautions"))
-    assert "far was left out. The genotypes hold 0" in notes and "broken.txt was left out" in notes
-    assert "2 could not be used" in cautions and "--extract keeps only 6" in cautions and str(tmp_path) not in notes
+    cautions = " ".join(result.metrics["cautions"])
+    assert "far was left out. The genotypes hold 0" in cautions and "broken.txt was left out" in cautions
+    assert "--extract keeps only 6" in cautions and str(tmp_path) not in cautions
     with pytest.raises(InputError, match="None of the 2 scores"):
         genorisk.train(prefix, scores=files[1:], **QUICK)

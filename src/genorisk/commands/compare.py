@@ -10,7 +10,7 @@ from genorisk.formats.gwas.annotation import GeneModels
 from genorisk.formats.gwas.catalog import Catalog
 from genorisk.formats.model.model_file import FILE_NAME, save_model
 from genorisk.formats.text import write_table
-from genorisk.inputs.outside import ld_files, load_evidence
+from genorisk.inputs.outside import evidence_files, load_evidence
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.inputs.reference import panel_files
 from genorisk.inputs.risk import check_risk_options, risk_request
@@ -70,7 +70,7 @@ def compare(
     paths, out, chosen = as_paths(genotypes), as_out(out), CompareOptions.of(with_preset(options))
     for check in (check_options, check_comparison, check_external, plan):
         check(chosen)
-    inputs = [*paths, *chosen.external, *panel_files(chosen), *ld_files(chosen)]
+    inputs = [*paths, *chosen.external, *panel_files(chosen), *evidence_files(chosen)]
     with folder_job(out, inputs, chosen, resumable=True) as folder:
         catalog, genes = read_catalog(chosen), GeneModels.read(chosen.genes) if chosen.genes else None
         files = open_training_cohort(paths, chosen, catalog)

@@ -29,7 +29,7 @@ def demo(
     cluster: object | None = None,
     quiet: bool | None = False,
 ) -> DemoResult:
-    """Simulate a cohort with relatives and two ancestries, train, score newcomers, and validate on another chip."""
+    """Simulate a cohort with relatives and two ancestries, train, predict, validate, and add a published GWAS."""
 
 @overload
 def train(

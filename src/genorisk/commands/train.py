@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from genorisk.fitting.recipe import Recipe
 from genorisk.formats.model.model_file import FILE_NAME, save_model
 from genorisk.formats.text import write_table
-from genorisk.inputs.outside import ld_files, load_evidence
+from genorisk.inputs.outside import evidence_files, load_evidence
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.inputs.risk import check_risk_options, risk_request
 from genorisk.inputs.training import listed_test_people, open_training_cohort
@@ -53,7 +53,7 @@ def train(*genotypes: Paths, out: PathLike | None = None, **options: Any) -> Tra
     paths, out, chosen = as_paths(genotypes), as_out(out), TrainOptions.of(options)
     check_options(chosen)
     Recipe.of(chosen)  # Refuses contradictions before any work.
-    with folder_job(out, [*paths, *ld_files(chosen)], chosen, resumable=True) as folder:
+    with folder_job(out, [*paths, *evidence_files(chosen)], chosen, resumable=True) as folder:
         files = open_training_cohort(paths, chosen)
         listed = listed_test_people(files.base, chosen)
         evidence = load_evidence(files.base, paths, chosen)

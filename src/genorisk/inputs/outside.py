@@ -1,7 +1,7 @@
 """What `--scores`, `--gwas` and `--ld` name, matched to the cohort that is trained on."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from genorisk.formats.genotypes.genotype_files import files_of
 from genorisk.formats.gwas.ld_file import saved_ld_path
 from genorisk.genotypes import Genotypes
 from genorisk.inputs.gwas import open_reference, read_studies
-from genorisk.inputs.targets import as_models, load_models
+from genorisk.inputs.many_scores import MOST_DESCRIBED, Shelf
+from genorisk.inputs.targets import as_models
 from genorisk.ld.reference import Reference
 from genorisk.ledger import Ledger
 from genorisk.options.derivation import DeriveOptions
@@ -19,15 +20,17 @@ from genorisk.options.training import TrainOptions
 from genorisk.runtime import parallel
 from genorisk.studies.outside.evidence import Evidence
 from genorisk.studies.outside.gwas import GwasSource, Panel
-from genorisk.studies.outside.published import Published, Unusable, place_score
+from genorisk.studies.outside.published import Published, place_score
+from genorisk.transfer.finding import Finder
+from genorisk.transfer.locating import AbsentSites
 
 _IN_COHORT = "the cohort's genotypes"
-_MOST_DESCRIBED = 5
+_VARIANTS_AT_ONCE = 1_000_000
 _SHORT_LIST, _SMALL_SHARE = 5000, 0.1
 
 
-def ld_files(options: TrainOptions) -> list[Path]:
-    """The panels, for a job to watch. Contradictory options are refused here, before any work."""
+def evidence_files(options: TrainOptions) -> list[Path]:
+    """The panels and scores, for a job to watch. Contradictory options are refused here, before any work."""
     if not options.gwas and (options.ld or options.gwas_n or options.remove_overlap):
         raise InputError("--ld, --gwas-n and --remove-overlap describe a GWAS. Give its results with --gwas.")
     if absent := [path for path in options.gwas if not path.exists()]:
@@ -37,13 +40,17 @@ def ld_files(options: TrainOptions) -> list[Path]:
             "--max-variants limits the variants that the cohort itself chooses, and a GWAS adds a weight for nearly "
             "all. For a short score, run derive with --max-variants and give its model to --scores."
         )
-    return [saved_ld_path(path) or path for path in options.ld]
+    scores = [item for item in as_models(options.scores) if isinstance(item, Path)]
+    return [*scores, *(saved_ld_path(path) or path for path in options.ld)]
 
 
 def load_evidence(cohort: Cohort, paths: Sequence[Path], options: TrainOptions) -> Evidence:
     """`paths` are the cohort's own genotypes."""
     _caution_short_list(cohort, options)
     published, gwas = _read_scores(cohort, options), _read_gwas(cohort, paths, options)
+    # Opening a panel planned memory for its own shape.
+    genotypes = cohort.genotypes
+    parallel.plan(genotypes.n_people, genotypes.n_variants, 2 if genotypes.has_dosages else 0.25)
     names = Counter([*(score.name for score in published), *(source.results.name for source in gwas)])
     if repeated := [name for name, count in names.items() if count > 1]:
         raise InputError(f"Two files of --gwas or --scores are both named {examples(repeated)}. Rename one.")
@@ -62,46 +69,31 @@ def _caution_short_list(cohort: Cohort, options: TrainOptions) -> None:
 
 
 def _read_scores(cohort: Cohort, options: TrainOptions) -> list[Published]:
-    """One that cannot be used is listed with its cause, unless that leaves none."""
-    ledger, placed = cohort.ledger, list(_placed(cohort, options))
-    usable = [score for score in placed if isinstance(score, Published)]
-    unusable = [score for score in placed if isinstance(score, Unusable)]
-    if unusable and not usable:
-        first = unusable[0].cause
-        raise InputError(first if len(placed) == 1 else f"None of the {len(placed):,} scores can be used. {first}")
-    if unusable:
-        names = examples([score.name for score in unusable])
-        ledger.caution(f"Of {len(placed):,} scores, {len(unusable):,} could not be used (see the notes): {names}.")
-    for lost in unusable:
-        ledger.note(f"{lost.name} was left out. {lost.cause}")
-    for score in usable if len(usable) <= _MOST_DESCRIBED else []:
+    """A batch at a time, so that only the compact form of each is kept. One that cannot be used is listed."""
+    if not options.scores:
+        return []
+    ledger, shelf = cohort.ledger, Shelf(as_models(options.scores), options)
+    finder, scores = Finder(cohort.genotypes, AbsentSites("missing")), []
+    for batch in shelf.batches(_VARIANTS_AT_ONCE):
+        for name, model in batch.items():
+            named = replace(model, score=replace(model.score, name=name))
+            try:
+                scores.append(place_score(named, finder, cohort.genotypes, options.min_coverage))
+            except InputError as error:
+                shelf.set_aside(name, error)
+    shelf.require_any()
+    shelf.tell(ledger)
+    for score in scores if len(scores) <= MOST_DESCRIBED else []:
         ledger.note(
             f"The genotypes hold {score.n_found:,} of the {score.n_variants:,} variants of {score.name}, which is "
             f"{score.coverage:.0%} of its score."
         )
-    if unchecked := [score.name for score in usable if not score.checked]:
+    if unchecked := [score.name for score in scores if not (score.training and score.training.are_telling)]:
         ledger.caution(
-            f"A published score leaks if this cohort helped to build it. The test figures are then too high, and "
+            "A published score leaks if this cohort helped to build it. The test figures are then too high, and "
             f"nothing in the data rules that out for {examples(unchecked)}."
         )
-    return usable
-
-
-def _placed(cohort: Cohort, options: TrainOptions) -> Iterator[Published | Unusable]:
-    """A file at a time, so that only the compact form of each is kept."""
-    files = as_models(options.scores)
-    for file in parallel.track(files, "Reading scores"):
-        assert isinstance(file, Path)
-        if not file.exists():
-            raise InputError(f"Cannot find the score {file}.")
-        try:
-            models = load_models([file], options, cohort.ledger)
-        except InputError as error:
-            # The cause goes into the report, which names no folder.
-            yield Unusable(file.name, str(error).replace(str(file), file.name) if len(files) > 1 else str(error))
-            continue
-        for name, model in models.items():
-            yield place_score(replace(model, score=replace(model.score, name=name)), cohort, options.min_coverage)
+    return scores
 
 
 def _read_gwas(cohort: Cohort, paths: Sequence[Path], options: TrainOptions) -> list[GwasSource]:

@@ -8,6 +8,7 @@ from genorisk.options.comparison import CompareOptions
 from genorisk.options.derivation import DeriveOptions
 from genorisk.options.external import ValidateOptions
 from genorisk.options.fitting import ModelOptions
+from genorisk.options.training import TrainOptions
 from genorisk.runtime.parallel import Appetite, Need
 
 _LIBRARIES = 190e6
@@ -29,6 +30,9 @@ def _need(options: Running, people: int, variants: int, bytes_per_call: float) -
         shared += people * min(variants, 30_000) / 4
     if isinstance(options, DeriveOptions):  # The GWAS and its match; a region's calls, and the largest block.
         return Need(shared + 400 * variants, 120e6 + min(people, 20_000) * min(variants, 6000))
+    if isinstance(options, TrainOptions) and options.gwas:  # As for derive, with each study's statistics and score.
+        shared += 400 * variants * len(options.gwas)
+        per_thread = max(per_thread, 120e6 + min(people, 20_000) * min(variants, 6000))
     if isinstance(options, ModelOptions):
         return _fitting(options, people, variants, shared, per_thread + people * min(variants, 4096) / 4)
     return Need(shared, per_thread)

@@ -27,7 +27,6 @@ _WINDOW = 128
 _MOST_REGIONS = 150
 _FEWEST_PARTS, _MOST_PARTS = 10, 100  # Of the jackknife.
 _STRONG_LD = 1.0  # Directions with a larger eigenvalue than this hold most of the effects, and count for little.
-_STEEPEST = 1.5  # The slope if the trait were over twice as heritable in the cohort as in the GWAS.
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class CohortZ:
 class SharedNoise:
     """Each group's `correlation` of noise with the GWAS, and its standard `error` on so many `degrees` of freedom.
 
-    floor: the correlation if the slope is as steep as is plausible.
+    floor: the correlation if the slope is the `steepest` that is plausible.
     """
 
     correlation: np.ndarray
@@ -67,7 +66,9 @@ class _Stretch:
     ridge: float
 
 
-def shared_noise(statistics: Statistics, posterior: Posterior, ld: Ld, cohort: CohortZ) -> SharedNoise | None:
+def shared_noise(
+    statistics: Statistics, posterior: Posterior, ld: Ld, cohort: CohortZ, steepest: float
+) -> SharedNoise | None:
     """None if there are too few variants to tell."""
     usable, z = statistics.usable, statistics.values("scaled_z")
     effects = posterior.weights * np.sqrt(statistics.values("scaled_n") * statistics.values("variance"))
@@ -83,7 +84,10 @@ def shared_noise(statistics: Statistics, posterior: Posterior, ld: Ld, cohort: C
         return None
     parts = np.array([part.sum(axis=0) for part in np.array_split(windows, min(len(windows), _MOST_PARTS))])
     total, degrees = parts.sum(axis=0), len(parts) - 1
-    estimates, errors = _correlations(total), np.sqrt(degrees * _correlations(total - parts).var(axis=1))
+    estimates, errors = (
+        _correlations(total, steepest),
+        np.sqrt(degrees * _correlations(total - parts, steepest).var(axis=1)),
+    )
     if not np.isfinite(estimates + errors).all():
         return None
     return SharedNoise(estimates[0], errors[0], estimates[1], errors[1], degrees)
@@ -114,7 +118,7 @@ def _contrasts(correlations: np.ndarray, ridge: float, values: np.ndarray) -> np
     return fine - coarse
 
 
-def _correlations(sums: np.ndarray) -> np.ndarray:
+def _correlations(sums: np.ndarray, steepest: float) -> np.ndarray:
     """Solves for the slope and the correlation that leave the cohort's z unrelated to the contrasts and to b.
 
     Returns that correlation, and its floor.
@@ -127,7 +131,7 @@ def _correlations(sums: np.ndarray) -> np.ndarray:
         estimate = (z_contrast - through_effects * z_effect) / (noise_contrast - through_effects * noise_effect)
         # Noise that the GWAS alone has, as from imputation, would dilute the estimate.
         estimate *= np.maximum(noise_contrast / own, 1)
-        floor = np.where(noise_effect > 0, (z_effect - _STEEPEST * expected_effect) / noise_effect, 0)
+        floor = np.where(noise_effect > 0, (z_effect - steepest * expected_effect) / noise_effect, 0)
     return np.array([estimate, floor])
 
 

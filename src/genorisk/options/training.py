@@ -11,7 +11,7 @@ from genorisk.options.values import count_or_column, list_of, path
 
 
 @dataclass(frozen=True, kw_only=True)
-class WithGwas(GwasReading):
+class WithGwas(GwasReading, WithScores):
     """Published GWAS"""
 
     gwas: tuple[Path, ...] = option(
@@ -20,12 +20,12 @@ class WithGwas(GwasReading):
     remove_overlap: bool = switch("Confirm that a GWAS included people of this cohort, and take their share out.")
 
     def files(self) -> list[Path]:
-        """`--ld` may be a prefix or a folder, so the command lists its files."""
-        return [file for file in super().files() if file not in self.ld]
+        """`--ld` and `--scores` may be prefixes, folders or patterns, so the command lists its files."""
+        return [file for file in super().files() if file not in (*self.ld, *self.scores)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions(ModelOptions, Splitting, WithGwas, WithScores, Matching, Population, Reporting):
+class TrainOptions(ModelOptions, Splitting, WithGwas, Matching, Population, Reporting):
     """Testing"""
 
     outer_folds: int | str | None = option(

@@ -148,6 +148,23 @@ class _Begun:
         return replace(scored, axes_placement=on_axes, coordinates=_coordinates(score.axes, check.target, on_axes))
 
 
+def match_score(score: Score, finder: Finder, min_coverage: float) -> tuple[Genotypes, Match]:
+    """Where `apply_score` would read the score's `wanted_variants`, with its refusals, but without the sums."""
+    check = _matched(score, finder, min_coverage, None, after_qc=False)
+    check.part(score)
+    return check.target, check.match
+
+
+def _matched(score: Score, finder: Finder, min_coverage: float, imputer: "Imputer | None", after_qc: bool) -> "_Check":
+    wanted = wanted_variants(score)
+    target, match = finder.locate(wanted)
+    if after_qc:
+        match = replace(match, outcome=match.outcome.replace(POORLY_IMPUTED, FAILED_QC))
+    match = _without_mislabelled(score, wanted, target, match)
+    in_panel = imputer.match(wanted) if imputer else None
+    return _Check(target, match, min_coverage, bool(finder.absent.meaning), imputer, in_panel)
+
+
 def _begun(
     score: Score,
     finder: Finder,
@@ -156,16 +173,11 @@ def _begun(
     after_qc: bool,
     fill_from: np.ndarray | None,
 ) -> _Begun:
-    wanted = wanted_variants(score)
-    target, match = finder.locate(wanted)
-    if after_qc:
-        match = replace(match, outcome=match.outcome.replace(POORLY_IMPUTED, FAILED_QC))
-    match = _without_mislabelled(score, wanted, target, match)
-    in_panel = imputer.match(wanted) if imputer else None
-    check = _Check(target, match, min_coverage, bool(finder.absent.meaning), imputer, in_panel)
+    check = _matched(score, finder, min_coverage, imputer, after_qc)
+    target, in_panel = check.target, check.in_panel
     placement, account = check.part(score)
     on_haploid = target.variants["chrom"].gather(placement.rows).is_in(HAPLOID).to_numpy()
-    score = _as_haploid(score, placement.source[on_haploid])
+    score = as_haploid(score, placement.source[on_haploid])
     frequency = score.frequency
     if fill_from is not None:
         here = frequencies_in(target, placement, score.n_variants, fill_from)
@@ -178,7 +190,7 @@ def _begun(
     return _Begun(score, check, placement, account, frequency, terms)
 
 
-def _as_haploid(score: Score, found: np.ndarray) -> Score:
+def as_haploid(score: Score, found: np.ndarray) -> Score:
     """Genotypes hold a haploid call as 0 or 2 copies. On Y and MT it counts as 0 or 1, as in PLINK 2.
 
     `found` are the variants that the target has there, whether or not the score names their chromosome.

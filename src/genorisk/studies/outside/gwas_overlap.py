@@ -25,6 +25,7 @@ _MATTERS = 0.007  # In the score's correlation with the outcome. That is about 0
 _WORTH_SAYING = 0.02
 _UNCLEAR = 0.25  # A share that the interval must rule out, for the check to count as passed.
 _IMPRECISE = 0.06  # With this standard error, a third of the cohort could be missed.
+_STEEPEST = 1.5  # The GWAS's slope if the trait were over twice as heritable here. Once overlap is shown, 1 is safer.
 _NOTHING_LEFT = 0.8  # The part of the GWAS's noise that is this cohort's.
 _ROUNDS = 4
 _FEWEST_IN_GROUP = 20
@@ -84,10 +85,10 @@ class _Check:
     ground: Ground
     groups: _Groups
 
-    def measure(self, fit: GwasFit) -> tuple[CohortZ, SharedNoise | None]:
+    def measure(self, fit: GwasFit, steepest: float = _STEEPEST) -> tuple[CohortZ, SharedNoise | None]:
         usable = self.placement.take(fit.statistics.usable[self.placement.source])
         cohort_z = _cohort_z(fit, usable, self.ground, self.groups)
-        noise = shared_noise(fit.statistics, fit.posterior, fit.ld, cohort_z)
+        noise = shared_noise(fit.statistics, fit.posterior, fit.ld, cohort_z, steepest)
         if noise is None or noise.error[0] < _IMPRECISE * self.groups.if_all_shared(fit)[0]:
             return cohort_z, noise
         # The floor rests on an assumption, so it counts only where the contrasts tell too little.
@@ -117,7 +118,7 @@ class _Check:
             fit = GwasFit(
                 fit.ld, reduced, stage(f"fitting {name}", fit_gwas, reduced, fit.ld, self.ground.quality.seed)
             )
-            if (again := self.measure(fit)[1]) is None:
+            if (again := self.measure(fit, steepest=1)[1]) is None:
                 break
             left = again.correlation[parts] * np.sqrt(1 - correlation @ correlation)
             response = np.clip((first - left) @ correlation / (correlation @ correlation), 0.4, 1.5)

@@ -11,18 +11,17 @@ import numpy as np
 import polars as pl
 
 from genorisk.cohort import Cohort
-from genorisk.errors import InputError
 from genorisk.fitting.outside import OutsideScore
 from genorisk.genotypes import Genotypes
+from genorisk.genotypes.columns import Column, sum_columns
 from genorisk.genotypes.sums import Placement
 from genorisk.model import BY_COPIES, VARIANT_KEY, RiskModel, Score
-from genorisk.runtime import parallel
-from genorisk.transfer.locating import AbsentSites, locate
-from genorisk.transfer.scoring import apply_score, frequencies_in, wanted_variants
+from genorisk.transfer.finding import Finder
+from genorisk.transfer.scoring import as_haploid, frequencies_in, match_score
 from genorisk.transfer.sites import mark_pairwise
-from genorisk.transfer.training_frequencies import refuse_if_too_close, training_size
+from genorisk.transfer.training_frequencies import TrainingFrequencies
 
-_AS_MISSING = AbsentSites("missing")
+_VARIANTS_AT_ONCE = 2_000_000
 _REMEDY = "Leave it out of --scores, or take the people that it was built on out of this run with --remove."
 
 
@@ -46,14 +45,13 @@ class _Part:
         columns = {"weight": (self.effects[:, 2] - self.effects[:, 0]) / 2, "frequency": frequency}
         return pl.DataFrame(columns | dict(zip(BY_COPIES, self.effects.T, strict=True)))
 
-    def sums(self, frequency: np.ndarray) -> np.ndarray:
-        """Everyone's centred score. A missing call adds nothing."""
-        varies = _varies(frequency)
-        if not varies.any():
-            return np.zeros(self.genotypes.n_people)
-        score, values = Score("", self.weights(frequency).filter(varies)), np.zeros((varies.sum(), 4, 1))
-        values[:, :3, 0] = score.by_copies - score.expected(score.frequency)[:, None]
-        return Placement.at(self.rows[varies]).sums(self.genotypes, values)[:, 0]
+    def column(self, frequency: np.ndarray) -> Column:
+        """What it adds to a centred score. A missing call adds nothing."""
+        table = self.weights(frequency).with_columns(self.genotypes.variants["chrom"].gather(self.rows))
+        score = as_haploid(Score("", table), np.empty(0, int))
+        values = np.zeros((len(self.rows), 4))
+        values[:, :3] = (score.by_copies - score.expected(frequency)[:, None]) * _varies(frequency)[:, None]
+        return Column.by_genotype(self.genotypes, Placement.at(self.rows), values)
 
     def variants(self, frequency: np.ndarray) -> pl.DataFrame:
         names = self.genotypes.variants.select(VARIANT_KEY)[self.rows] if self.names is None else self.names
@@ -72,51 +70,38 @@ class Published:
 
     parts: first the cohort's own rows, and then any that were made up.
     coverage: the share of the score that the cohort has, in `n_found` of its `n_variants`.
-    checked: whether its training people were known well enough to be looked for.
+    training: what shows whether it was built on the cohort, if anything does.
     """
 
     name: str
     parts: list[_Part]
     n_variants: int
     coverage: float
-    checked: bool
+    training: TrainingFrequencies | None
 
     @property
     def n_found(self) -> int:
         return sum(len(part.rows) for part in self.parts)
 
 
-@dataclass(frozen=True)
-class Unusable:
-    name: str
-    cause: str
-
-
-def place_score(model: RiskModel, cohort: Cohort, min_coverage: float) -> Published | Unusable:
-    """Stops the run if the score was built on this cohort."""
-    score = replace(model.score, windows=None)
-    try:
-        genotypes, match = locate(wanted_variants(score), cohort.genotypes, _AS_MISSING)
-        placement = match.part(0, score.n_variants)
-        placement = placement.take(np.unique(placement.source, return_index=True)[1])
-        coverage = float(score.share[placement.source].sum())
-        if score.n_variants and not coverage >= max(min_coverage, 1e-9):
-            apply_score(score, cohort.genotypes, min_coverage, _AS_MISSING)  # Refuses, with the likely cause.
-    except InputError as error:
-        return Unusable(score.name, str(error))
-    if (size := training_size(model)) is not None:
-        refuse_if_too_close(score, size, genotypes, match.placement, cohort.included, _REMEDY)
+def place_score(model: RiskModel, finder: Finder, cohort: Genotypes, min_coverage: float) -> Published:
+    """`finder` looks in the `cohort`. Refuses a score that it has too little of."""
+    score = model.score
+    genotypes, match = match_score(score, finder, min_coverage)
+    placement = match.part(0, score.n_variants)
+    placement = placement.take(np.unique(placement.source, return_index=True)[1])
     source, rows, swapped = placement.source, placement.rows.astype(np.int32), placement.swapped[:, None]
     if score.is_additive:
         effects = np.where(swapped, -1, 1) * score.variants["weight"].to_numpy()[source, None]
     else:
         effects = np.where(swapped, score.by_copies[source, ::-1], score.by_copies[source])
-    own = rows < cohort.genotypes.n_variants
-    parts = [_Part(cohort.genotypes, rows[own], effects[own])]
+    own = rows < cohort.n_variants
+    parts = [_Part(cohort, rows[own], effects[own])]
     if not own.all():
         names = score.variants[source[~own]].select(*VARIANT_KEY, "^allele_is_ref$")
         parts.append(_Part(genotypes.take_variants(rows[~own]), np.arange(len(names)), effects[~own], names))
-    return Published(score.name, parts, score.n_variants, coverage, checked=size not in (None, np.inf))
+    coverage = float(score.share[source].sum())
+    return Published(score.name, parts, score.n_variants, coverage, TrainingFrequencies.of(model, cohort, match))
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,20 +119,38 @@ class PublishedScore(OutsideScore):
 
 
 def published_scores(scores: Sequence[Published], cohort: Cohort, people: np.ndarray) -> list[PublishedScore]:
-    """Frequencies are counted once for all, among the training `people`. Each score then reads only its own rows."""
+    """Centred on the training `people`, with one pass for all their frequencies and one for each batch of sums.
+
+    Stops the run if a score was built on the cohort, or on the people who are held out of it.
+    """
     if not scores:
         return []
-    members, needed = cohort.mask(people), np.zeros(cohort.genotypes.n_variants, bool)
+    genotypes, members = cohort.genotypes, cohort.mask(people)
+    needed = np.zeros(genotypes.n_variants, bool)
     for score in scores:
         needed[score.parts[0].rows] = True
+        for group in (cohort.included, cohort.included & ~members):
+            if score.training:
+                score.training.refuse_if_from(genotypes, group, _REMEDY)
 
     def counted(genotypes: Genotypes, rows: np.ndarray) -> np.ndarray:
         return frequencies_in(genotypes, replace(Placement.at(rows), source=rows), genotypes.n_variants, members)
 
-    def scored(score: Published) -> PublishedScore:
-        frequencies = [shared, *(counted(part.genotypes, part.rows) for part in score.parts[1:])]
-        sums = [part.sums(frequency[part.rows]) for part, frequency in zip(score.parts, frequencies, strict=True)]
-        return PublishedScore(score.name, np.sum(sums, axis=0), score.n_found, score, frequencies)
-
-    shared = counted(cohort.genotypes, np.flatnonzero(needed))
-    return [scored(score) for score in parallel.track(scores, "Scoring")]
+    shared = counted(genotypes, np.flatnonzero(needed))
+    frequencies = [[shared, *(counted(part.genotypes, part.rows) for part in score.parts[1:])] for score in scores]
+    values = np.zeros((len(scores), genotypes.n_people))
+    batches = np.cumsum([score.n_found for score in scores]) // _VARIANTS_AT_ONCE
+    for batch in np.unique(batches):
+        columns = [
+            (number, part.column(frequency[part.rows]))
+            for number in np.flatnonzero(batches == batch)
+            for part, frequency in zip(scores[number].parts, frequencies[number], strict=True)
+            if len(part.rows)
+        ]
+        sums = sum_columns([column for _, column in columns], genotypes.n_people, "Scoring") if columns else []
+        for (number, _), part_sums in zip(columns, sums, strict=True):
+            values[number] += part_sums
+    return [
+        PublishedScore(score.name, values[number], score.n_found, score, frequencies[number])
+        for number, score in enumerate(scores)
+    ]

@@ -71,10 +71,13 @@ def test_each_outcome_has_its_own_words_and_figures(kind, tmp_path):
         assert headline in repr(result)
     assert "The genotypes add" in repr(judged[1])
     assert "calibration slope" not in words(judged[2]).lower()
-    for result in (*judged, genorisk.qc(first.prefix, **here)):
+    for result in (*judged, genorisk.qc(first.prefix, adjust="sex", **here)):
         text = re.sub(r"(time-dependent AUC|AUC at the horizon)", "", words(result))
         assert not re.findall(r"\b(?:cases?|controls|AUC|odds|logistic|DeLong|nan|None\b(?! of))\b", text)
     assert all("<svg" in figures(trained)[name].svg for name in drawn)
+    assert genorisk.qc(first.prefix, **here).people["status" if kind == "survival" else "value"].null_count() == sum(
+        loss["people"] for loss in trained.metrics["people"]["left_out"]
+    )
     assert ("Proportional hazards" in words(trained)) == (kind == "survival")
 
 

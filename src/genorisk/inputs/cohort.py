@@ -21,7 +21,7 @@ from genorisk.ledger import Ledger
 from genorisk.model import level_codes, levels_of
 from genorisk.options.cohort import CohortOptions
 from genorisk.options.values import split_columns
-from genorisk.outcomes import Binary, Outcome
+from genorisk.outcomes import Binary, Outcome, Survival
 
 MOST_LEVELS = 200
 _MOST_DESIGN_CODES = 30
@@ -51,7 +51,7 @@ class CohortFiles:
             cohort = replace(cohort, table=pl.DataFrame([*base.table, entry]))
         cohort = self.listed(cohort)
         if not supervised:
-            return cohort
+            return _with_unfollowed_unknown(cohort, options)
         if pheno:
             cohort = cohort.without(~pheno.present, f"not in {pheno.table.path.name}")
         return self.complete(cohort, options)
@@ -277,3 +277,16 @@ def _repeated(variants: pl.DataFrame) -> np.ndarray:
     repeated = np.zeros(len(variants), bool)
     repeated[suspects] = variants[suspects].select("chrom", "pos", "id", *alleles, reference).is_duplicated().to_numpy()
     return repeated
+
+
+def _with_unfollowed_unknown(cohort: Cohort, options: CohortOptions) -> Cohort:
+    """QC keeps people who were never at risk, but no test of the outcome can use them."""
+    outcome = cohort.outcome
+    if not isinstance(outcome, Survival):
+        return cohort
+    followed = ~np.any(list(unfollowed(outcome, cohort.included, options).values()), axis=0)
+    if count := (~followed).sum():
+        cohort.ledger.note(f"{people_text(count, 'have')} no follow-up after entry, and so no outcome here.")
+    time = np.where(followed, outcome.time, np.nan)
+    outcome = replace(outcome, time=time, event=outcome.event & followed, competing=outcome.competing & followed)
+    return replace(cohort, outcome=outcome)

@@ -27,12 +27,12 @@ def flow(account: Account, groups: Mapping[str, Outcome], judged_in: str = "") -
     words = VOCABULARY[account.outcome]
     counts = [(f"Left out: {loss.reason}", loss.people, loss.cases, loss.controls) for loss in account.ledger.losses]
     counts += [(name, len(part), part.cases.sum(), part.controls.sum()) for name, part in groups.items()]
-    # The second group is the rest, so only the first needs a column.
     header = ["Step", "People"]
     if any(part.cases.any() for part in groups.values()):
-        header.append(opening(words.groups[0]))
-    people = [["In the genotype files", f"{account.people_read:,}", ""]]
-    people += [[step, f"{size:,}", f"{cases:,}" if cases + others else ""] for step, size, cases, others in counts]
+        header += map(opening, words.groups)
+    people = [["In the genotype files", f"{account.people_read:,}", "", ""]]
+    for step, size, *parts in counts:
+        people.append([step, f"{size:,}", *(f"{part:,}" if sum(parts) else "" for part in parts)])
     variants = [
         ["In the genotype files", f"{account.variants_read:,}"],
         *([f"Dropped: {words.reason(reason)}", f"{count:,}"] for reason, count in account.dropped.items() if count),
@@ -98,7 +98,7 @@ def _map(cohort: Cohort, people: np.ndarray, components: np.ndarray, column: str
     note = f"Bins of fewer than {FEWEST_IN_BIN} people are withheld."
     if components.shape[1] > 1:
         note += " Larger points hold more people."
-    if column and len(cells := ancestry_map_by(cohort, people, components, column, most=len(COLOURS))):
+    if column and len(cells := ancestry_map_by(cohort, people, components, column, most=2 * len(COLOURS))):
         return [
             Figure("ancestry", f"People by ancestry and {column}. {note}", cells, partial(_draw_levels, column=column))
         ]
@@ -149,12 +149,15 @@ def _draw_levels(axes: Axes, data: pl.DataFrame, column: str) -> None:
         if "PC2" in data.columns:
             shift = 0.25 * width * np.exp(2j * np.pi * place / len(levels))
             areas = _areas(cells["people"], data) / 2
-            axes.scatter(cells["PC1"] + shift.real, cells["PC2"] + shift.imag, areas, alpha=0.8, **look)
+            marker = "o" if place < len(COLOURS) else "^"
+            axes.scatter(cells["PC1"] + shift.real, cells["PC2"] + shift.imag, areas, marker=marker, alpha=0.8, **look)
         else:
             shift = width * ((place + 0.5) / len(levels) - 0.5)
-            axes.bar(cells["PC1"] + shift, cells["people"], width / len(levels), **look)
+            opacity = 1 if place < len(COLOURS) else 0.45
+            axes.bar(cells["PC1"] + shift, cells["people"], width / len(levels), alpha=opacity, **look)
     axes.set(xlabel="PC1", ylabel="PC2" if "PC2" in data.columns else "People")
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=0.8)
+    across = max(1, 40 // (max(len(label) for label in axes.get_legend_handles_labels()[1]) + 4))
+    axes.legend(loc="lower center", bbox_to_anchor=(0.45, 1), ncols=across, columnspacing=0.6, handletextpad=0.1)
 
 
 def reproduction(command: str, genotypes: Sequence[str], options: Options) -> list[Part]:

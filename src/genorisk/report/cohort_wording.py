@@ -61,7 +61,8 @@ def people_methods(cleaned: Cleaned, options: CohortOptions) -> list[str]:
         )
     if kinship is None or kinship.degree is None:
         return [*sentences, "Duplicates and relatives were not identified from the genotypes."]
-    disagreeing = ", or to none where their status disagreed" if cleaned.cohort.outcome.cases.any() else ""
+    outcome = cleaned.cohort.outcome.take(cleaned.measured)
+    disagreeing = ", or to none where their status disagreed" if outcome.cases.any() and outcome.controls.any() else ""
     return [
         *sentences,
         f"{_RELATIVES[kinship.degree]} were identified by KING-robust kinship on {kinship.n_variants:,} variants, and "
@@ -105,7 +106,7 @@ def variant_methods(subject: str, cohort: Cohort, options: CohortOptions, found:
         filters.append(
             f"missingness that differed between {listed(groups)} (Fisher's exact p < {options.test_missing:g})"
         )
-    if options.hwe > 0:
+    if options.hwe > 0 and not outcome.cases.all():
         among = f" in {groups[1]}" if outcome.cases.any() else ""
         allowing = ", both pooled and allowing for ancestry" if found.components else ""
         filters.append(f"departure from Hardy-Weinberg equilibrium{among} (p < {options.hwe:g}{allowing})")

@@ -33,7 +33,7 @@ def measure_row(outcome: Outcome, name: str, accuracies: Sequence[Accuracy]) -> 
     return [outcome.measures.labels[name], *(interval(estimate, form) for estimate in estimates)]
 
 
-def summary_tables(findings: Findings, people: str) -> list[Part]:
+def summary_tables(findings: Findings, people: str, judged: Predictions) -> list[Part]:
     """The few figures that an abstract would quote. `people` is such as "the test set"."""
     outcome, evaluation, words = findings.outcome, findings.evaluation, findings.words
     test, effect = evaluation.test, evaluation.effect
@@ -48,7 +48,9 @@ def summary_tables(findings: Findings, people: str) -> list[Part]:
     for name in ("calibration_slope", *parts_for(outcome).leading):
         if test.estimates.get(name, Estimate()).defined:
             rows.append([*measure_row(outcome, name, [test]), ""])
-    caption = f"Accuracy in {people}, with 95% intervals."
+    caption = f"Accuracy in {people} ({judged.outcome.describe()}), with 95% intervals."
+    if judged.horizon:
+        caption += f" The horizon is {judged.horizon:g}."
     if not findings.has_score:
         return [Table(f"{caption} It comes from the covariates alone.", ["Measure", "Estimate"], [r[:2] for r in rows])]
     if findings.given:
@@ -83,27 +85,24 @@ def _steps(findings: Findings) -> list[Part]:
 def every_measure(findings: Findings) -> list[Part]:
     evaluation = findings.evaluation
     if not findings.has_score:
-        return [_measures(findings, "Every measure of the model.", {"Estimate": evaluation.test}, None)]
+        return []
     caption = "The model and its baseline, which has no score, with 95% intervals and paired tests."
-    plain = {"With the score": evaluation.test, "Baseline": evaluation.baseline}
-    parts: list[Part] = [_measures(findings, caption, plain, evaluation.versus_baseline)]
+    parts: list[Part] = [_measures(findings, caption, evaluation.test, evaluation.baseline, evaluation.versus_baseline)]
     if findings.adjustments:
         caption = f"The same, with {listed(findings.adjustments)} added to both. The difference is the genetic gain."
-        adjusted = {"With the score": evaluation.adjusted, "Baseline": evaluation.adjusted_baseline}
-        parts.append(_measures(findings, caption, adjusted, evaluation.gain))
+        parts.append(_measures(findings, caption, evaluation.adjusted, evaluation.adjusted_baseline, evaluation.gain))
     return parts
 
 
-def _measures(findings: Findings, caption: str, models: dict[str, Accuracy], difference: Difference | None) -> Table:
-    accuracies, differences, rows = list(models.values()), {}, []
-    if difference:
-        loglik = [interval(difference.loglik, "+,.1f"), p_value(difference.loglik_p)]
-        differences = {difference.name: _gain_cells(difference), "loglik": loglik}
-    for name, estimate in accuracies[0].estimates.items():
-        if estimate.defined:
-            row = measure_row(findings.outcome, name, accuracies)
-            rows.append([*row, *differences.get(name, ["", ""])] if difference else row)
-    return Table(caption, ["Measure", *models, *(["Difference", "p"] if difference else [])], rows)
+def _measures(findings: Findings, caption: str, model: Accuracy, baseline: Accuracy, difference: Difference) -> Table:
+    loglik = [interval(difference.loglik, "+,.1f"), p_value(difference.loglik_p)]
+    differences = {difference.name: _gain_cells(difference), "loglik": loglik}
+    rows = [
+        [*measure_row(findings.outcome, name, [model, baseline]), *differences.get(name, ["", ""])]
+        for name, estimate in model.estimates.items()
+        if estimate.defined
+    ]
+    return Table(caption, ["Measure", "With the score", "Baseline", "Difference", "p"], rows)
 
 
 def subgroup_parts(

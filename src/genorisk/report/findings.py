@@ -99,12 +99,13 @@ class Findings:
         """For time to event: how well the risks within the horizon rank people, and whether their level is right."""
         others, clauses = self.evaluation.test.others, []
         if (area := others.get("horizon_auc", Estimate())).defined and self.predicts:
-            clauses.append(f"the time-dependent AUC is {interval(area)}")
+            # With delayed entry, the age at which the horizon starts ranks people even without a model.
+            baseline = self.evaluation.baseline.others.get("horizon_auc", Estimate())
+            against = f", against {interval(baseline)} without the score" if self.has_score and baseline.defined else ""
+            clauses.append(f"the time-dependent AUC is {interval(area)}{against}")
         if (ratio := others.get("calibration_ratio", Estimate())).defined:
             clauses.append(f"observed over predicted risk is {interval(ratio, '.2f')}")
-        return (
-            [f"For the risk within a horizon of {horizon:g}, {', and '.join(clauses)}."] if horizon and clauses else []
-        )
+        return [f"For the risk within a horizon of {horizon:g}, {'; '.join(clauses)}."] if horizon and clauses else []
 
     def sentences(self) -> list[str]:
         """The verdict on the genotypes comes last."""

@@ -28,7 +28,7 @@ def training_methods(study: TrainingStudy, findings: Findings) -> list[list[str]
         *cohort_wording.faint_methods(study.confounding),
         *_split(study, findings),
     ]
-    return [people, _fitting(study), _evaluation(study, findings), [_TO_ADD]]
+    return [people, _fitting(study), _evaluation(study, findings) if findings.predicts else [], [_TO_ADD]]
 
 
 def _fitting(study: TrainingStudy) -> list[str]:
@@ -77,7 +77,7 @@ def _recipe(fit: Fit, adjusted: bool) -> str:
     if not sizes:
         candidates = []
     if recipe.settings.genome_wide:
-        candidates.append("all of them")
+        candidates.append("all")
     if recipe.lists:
         topped_up = f", topped up to {recipe.own_candidates} by {scan}," if recipe.own_candidates else ""
         candidates = [f"the outside candidates{topped_up}"]
@@ -94,7 +94,8 @@ def _recipe(fit: Fit, adjusted: bool) -> str:
         results = ["None of them improved prediction out of fold.", "The best by out-of-fold scores was kept."]
         results.append("Their out-of-fold scores were stacked into one linear model.")
         return f"The candidates were {', and '.join(tried)}. {results[min(len(fit.choice.shares), 2)]}"
-    return f"Of the rest, {listed(candidates, 'or')} entered {recipe.method.description.format(regression=regression)}."
+    method = recipe.method.description.format(regression=regression)
+    return f"Of the variants that passed, {listed(candidates, 'or')} entered {method}."
 
 
 def _split(study: TrainingStudy, findings: Findings) -> list[str]:

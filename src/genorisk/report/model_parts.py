@@ -19,13 +19,13 @@ _LARGEST_LOG_RATIO = 20
 
 def model_parts(model: RiskModel, fit: Fit, annotated: pl.DataFrame | None = None) -> list[Part]:
     """`annotated` stands in for the model's own table of variants, to add genes."""
-    terms = [f"the intercept ({model.intercept:+.4g})"]
+    if not (model.covariates or model.n_variants):
+        return []
+    terms = [f"the intercept ({model.intercept:+.4g})"] if model.intercept else []
     if model.covariates:
         terms.append("each covariate term times its weight")
     if model.n_variants:
         terms.append("the score")
-    if len(terms) == 1:
-        return []
     text = f"The model is {', plus '.join(terms)}. {parts_for(fit.outcome).formula(model)}"
     if model.n_variants:
         text += " The score is the sum over variants of weight × (copies of the counted allele − 2 × frequency)."

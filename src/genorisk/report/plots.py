@@ -71,10 +71,9 @@ def draw_grouped_calibration(axes: Axes, data: pl.DataFrame, predicted: str, obs
     for label, rows, style in others:
         axes.fill_between(rows["predicted"], rows["low"], rows["high"], color=style["color"], alpha=0.12, linewidth=0)
         axes.plot(rows["predicted"], rows["observed"], ".", label=label, linewidth=0.8, **style)
-    ends = [*axes.get_xlim(), *axes.get_ylim()]
-    limits = min(ends), max(ends)
-    axes.plot(limits, limits, color=GREY, linewidth=0.7, zorder=0)
-    axes.set(xlabel=predicted, ylabel=observed, xlim=limits, ylim=limits)
+    limits = {"xlim": axes.get_xlim(), "ylim": axes.get_ylim()}
+    axes.axline((0, 0), slope=1, color=GREY, linewidth=0.7, zorder=0)
+    axes.set(xlabel=predicted, ylabel=observed, **limits)
     axes.legend(loc="upper left")
 
 

@@ -81,7 +81,7 @@ def _methods(study: QualityStudy) -> list[str]:
 def _histogram(name: str, values: pl.Series, label: str, unit: str, limits: Sequence[float]) -> list[Part]:
     if values.drop_nulls().n_unique() < 2:
         return []
-    caption = f"{label}: {unit.lower()} on a logarithmic scale."
+    caption = f"{label}. {unit} are counted on a logarithmic scale."
     if limits:
         caption += " Dashed lines are thresholds."
     return [

@@ -7,7 +7,7 @@ import polars as pl
 from genorisk.fitting.predicting import predict_people
 from genorisk.outcomes.predictions import ADJUSTED_MODEL, MODEL
 from genorisk.report import cohort_parts, evaluation_parts
-from genorisk.report.document import Details, Document, Part, Table, paragraph
+from genorisk.report.document import Details, Document, Part, Table, Text, paragraph
 from genorisk.report.findings import Findings
 from genorisk.report.methods import training_methods
 from genorisk.report.model_parts import model_parts
@@ -31,7 +31,7 @@ def training_report(
     sections: dict[str, list[Part]] = {
         "Accuracy": _accuracy(study, findings),
         "Subgroups": subgroups,
-        "The model": model_parts(study.model, study.saved, variants),
+        "The model": [*_refit_note(study), *model_parts(study.model, study.saved, variants)],
         "Outside evidence": outside_parts(study),
         "People and variants": _people(study),
         "Ancestry": cohort_parts.ancestry_parts(cohort, sets.people, sets.ancestry, study.confounding, colouring),
@@ -40,6 +40,12 @@ def training_report(
         "To reproduce": cohort_parts.reproduction("train", genotypes, options),
     }
     return Document(f"{findings.words.title} for {cohort.trait}", verdict, cohort.ledger.cautions, sections)
+
+
+def _refit_note(study: TrainingStudy) -> list[Part]:
+    if study.saved is study.fit:
+        return []
+    return [Text("This is the saved model, refitted on everyone. The other sections describe the tested one.")]
 
 
 def _people(study: TrainingStudy) -> list[Part]:
@@ -59,17 +65,19 @@ def _accuracy(study: TrainingStudy, findings: Findings) -> list[Part]:
     own, judged = parts_for(study.cohort.outcome), study.tested or study.out_of_fold
     people = "the outer folds" if study.fold_names else "the test set"
     if study.tested is None:
-        people = "cross-validation, which is optimistic"
+        people = "optimistic cross-validation"
+    elif study.saved is not study.fit:
+        people = "the test set, before the refit"
     curves = _calibration_curves(study)
     details = [*evaluation_parts.every_measure(findings), *_outer_folds(study, findings)]
-    if findings.adjustments:
+    if findings.adjustments and findings.has_score:
         subject = f"Calibration with {listed(findings.adjustments)} added to the prediction"
         details += own.calibration("calibration_adjusted", subject, curves[ADJUSTED_MODEL], "people")
     return [
-        *evaluation_parts.summary_tables(findings, f"{people} ({judged.outcome.describe()})"),
+        *evaluation_parts.summary_tables(findings, people, judged),
         *own.figures(findings, judged),
         *own.calibration("calibration", "Calibration", curves[MODEL], "people"),
-        Details("Every measure", details),
+        Details("Every measure" if findings.has_score else "Each outer fold", details),
         *own.further(findings, judged, study.fit.request),
     ]
 

@@ -51,7 +51,7 @@ def _curves(fit: Fit, headline: str) -> list[Part]:
     parts: list[Part] = [Figure("cross_validation", caption, curve, _draw_paths)]
     sizes = curve.group_by(size=pl.col("top").cast(pl.Int64, strict=False)).agg(pl.max("gain"))
     sizes = sizes.filter(pl.col("size") > 0).sort("size")
-    if most := fit.recipe.settings.max_variants:
+    if (most := fit.recipe.settings.max_variants) and fit.own.n_variants:
         frontier = curve.sort("n_variants", "gain", descending=[False, True])
         frontier = frontier.filter(pl.col("gain") == pl.col("gain").cum_max())
         frontier = frontier.unique("n_variants", keep="first", maintain_order=True)
@@ -59,7 +59,7 @@ def _curves(fit: Fit, headline: str) -> list[Part]:
         label = f"Cross-validated {headline}"
         caption = f"{label} (optimistic) of the best model up to each size. The dashed line is --max-variants."
         parts.append(Figure("accuracy_by_size", caption, frontier, partial(_draw_frontier, label=label)))
-    elif len(sizes) > 1:
+    elif len(sizes) > 1 and fit.own.n_variants:
         parts.append(Figure("preselection", "The best gain at each pre-selection size.", sizes, _draw_sizes))
     return parts
 

@@ -51,7 +51,7 @@ def _accuracy(study: Validation, findings: Findings) -> list[Part]:
         return []
     own = parts_for(study.cohort.outcome)
     return [
-        *evaluation_parts.summary_tables(findings, f"this cohort ({study.tested.outcome.describe()})"),
+        *evaluation_parts.summary_tables(findings, "this cohort", study.tested),
         *own.figures(findings, study.tested),
         *_beside_internal(study, findings),
         Details("Every measure", evaluation_parts.every_measure(findings)),

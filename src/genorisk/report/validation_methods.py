@@ -67,6 +67,9 @@ def _evaluation(study: Validation, findings: Findings) -> list[str]:
             f"has the line from everyone; its figures come from {folds} folds, each judged by the line from the others."
         )
     sentences += parts_for(study.cohort.outcome).methods(findings, study.tested, study.request)
+    if study.model.calibration and study.tested.risk is not None:
+        people = study.model.applied_to(study.tested.score, study.cohort.rows_of(study.tested.people))
+        sentences += cohort_wording.risk_methods(study.model.calibration, people, study.request)
     if in_folds or study.recalibration:
         sentences.append(cohort_wording.FOLDS_SHARE_PEOPLE)
     return [*sentences, *cohort_wording.related_methods(study.tested)]

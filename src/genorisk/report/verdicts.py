@@ -103,6 +103,8 @@ def quality_verdict(study: QualityStudy) -> list[str]:
         lines.append(f"Flagged: {listed(counts)}.")
     if not study.sex_checked:
         lines.append("Sex was not checked: that takes variants on X, and a stated sex.")
+    if study.options.hwe > 0 and study.cleaned.cohort.outcome.cases[study.kept].all():
+        lines.append("Hardy-Weinberg equilibrium was not checked: it is tested in controls, and everyone is a case.")
     lines += structure_sentences(study.confounding)
     if not study.has_majority:
         lines.append("No one ancestry has a clear majority, so nobody is flagged for theirs.")

@@ -132,7 +132,7 @@ def ancestry_map_by(cohort: Cohort, people: np.ndarray, components: np.ndarray, 
     values = cohort.table[column][people].replace(level_names(cohort, column)).fill_null("unknown").alias("group")
     sizes = values.value_counts().sort("count", "group", descending=[True, False])
     named = sizes.head(most if len(sizes) <= most else most - 1).filter(pl.col("count") >= FEWEST_IN_LEVEL)["group"]
-    group = pl.when(values.is_in(named.implode())).then(values).otherwise(pl.lit("the others"))
+    group = pl.when(values.is_in(named.implode())).then(values).otherwise(pl.lit("others"))
     cells = _grid(components).select(group.alias("group"), pl.all())
     return (
         cells.group_by(cells.columns).agg(people=pl.len()).filter(pl.col("people") >= FEWEST_IN_BIN).sort(cells.columns)
@@ -149,5 +149,7 @@ def _grid(components: np.ndarray) -> pl.DataFrame:
 
 
 def histogram(values: np.ndarray, name: str, bins: int = 40) -> pl.DataFrame:
-    counts, edges = np.histogram(values[np.isfinite(values)], bins)
+    values = values[np.isfinite(values)]
+    # More bins than distinct values, as with a few missing calls, would leave gaps like a comb's.
+    counts, edges = np.histogram(values, min(bins, max(len(np.unique(values)), 1)))
     return pl.DataFrame({f"{name}_from": edges[:-1], f"{name}_to": edges[1:], "count": counts})

@@ -64,7 +64,7 @@ class BinaryParts(OutcomeParts):
     def formula(self, model: RiskModel) -> str:
         assert isinstance(model.calibration, BinaryCalibration)
         return (
-            f"The sum is the log-odds of being a case in this study. Cases were {model.calibration.case_fraction:.1%} "
+            f"That is the log-odds of being a case in this study. Cases were {model.calibration.case_fraction:.1%} "
             "of the training people, so that probability is not a population's risk."
         )
 

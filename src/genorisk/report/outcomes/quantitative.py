@@ -37,8 +37,8 @@ class QuantitativeParts(OutcomeParts):
 
     def formula(self, model: RiskModel) -> str:
         if getattr(model.calibration, "ranks", None):
-            return "The sum is the predicted normal score, which predict turns back to the trait's scale."
-        return "The sum is the predicted value of the trait."
+            return "That is the predicted normal score, which predict turns back to the trait's scale."
+        return "That is the predicted value of the trait."
 
     def methods(self, findings: Findings, predictions: Predictions, request: RiskRequest) -> list[str]:
         return [

@@ -69,7 +69,7 @@ class SurvivalParts(OutcomeParts):
 
     def formula(self, model: RiskModel) -> str:
         return (
-            "The sum is the log of a person's hazard relative to a typical training person's. The model file also "
+            "That is the log of a person's hazard relative to a typical training person's. The model file also "
             "holds the baseline hazard, from which predict gives risk within a horizon."
         )
 

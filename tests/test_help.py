@@ -79,3 +79,12 @@ def test_results_convert_to_pandas_or_say_what_to_install(cohort, monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(ImportError, match="pip install pandas"):
         cohort.to_pandas()
+
+
+def test_a_person_alone_is_shown_each_result_by_name(trained, cohort):
+    person = cohort.truth.select("FID", "IID").head(1)
+    result = genorisk.predict([trained.model, trained.model], cohort.prefix, keep=person)
+    heading, *lines = result.summary().split("\n\n")[1].splitlines()
+    assert heading == f"{person['IID'][0]}:"
+    for row, line in zip(result.scores.to_dicts(), lines, strict=False):
+        assert line.startswith(f"  {row['model']} (status): score {row['score']:.4g}, percentile ")

@@ -20,6 +20,7 @@ from genorisk.studies.prediction import Overview
 
 _DIGITS_SHOWN = 4
 _MOST_CAUTIONS = 30
+_MOST_RESULTS = 100
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,14 +73,27 @@ class PredictResult(WithTables):
         ]
         if len(self.overviews) > MOST_DESCRIBED:
             lines.append(many_scores_line(self.overviews))
-        for number, overview in enumerate(self.overviews if len(self.overviews) <= MOST_DESCRIBED else []):
-            lines += account_lines(overview, overview.name if len(self.models) > 1 else "The model")
-            if overview.n_people == 1:
-                lines.append(result_line(self.scores.row(number, named=True)))
+        else:
+            for overview in self.overviews:
+                lines += account_lines(overview, overview.name if len(self.models) > 1 else "The model")
+        if self.overviews[0].n_people == 1:
+            lines += ["", *self._own_results()]
         lines += [f"Caution: {text}" for text in self.ledger.cautions[:_MOST_CAUTIONS]]
         if more := len(self.ledger.cautions[_MOST_CAUTIONS:]):
             lines.append(f"The report has further cautions: {more:,}.")
         return "\n".join([*lines, f"Results are in {self.out}"] if self.out else lines)
+
+    def _own_results(self) -> list[str]:
+        """For a person who was scored alone."""
+        rows = self.scores.head(_MOST_RESULTS).to_dicts()
+        if len(self.models) == 1:
+            return [result_line(rows[0]["IID"], rows[0])]
+        lines = [f"{rows[0]['IID']}:"]
+        for overview, row in zip(self.overviews, rows, strict=False):
+            label = f"{overview.name} ({overview.trait})" if overview.trait else overview.name
+            lines.append(f"  {result_line(label, row)}")
+        more = len(self.overviews) - len(rows)
+        return [*lines, f"  The table has {more:,} more."] if more else lines
 
     @fork_safe
     def html(self) -> str:

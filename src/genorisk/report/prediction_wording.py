@@ -52,7 +52,7 @@ def percentile_text(percentile: float) -> str:
     return "above 99" if percentile > 99 else f"{percentile:.0f}"
 
 
-def result_line(row: dict[str, Any]) -> str:
+def result_line(label: str, row: dict[str, Any]) -> str:
     """One person's row of the scores table."""
     parts = [f"score {row['score']:.4g}"] if row["score"] is not None else []
     if row["percentile"] is not None:
@@ -68,4 +68,4 @@ def result_line(row: dict[str, Any]) -> str:
         within = f" within {row['horizon']:g} years" if row.get("horizon") else ""
         parts.append(f"risk {100 * row['risk']:.2g}%{within}" if row["risk"] < 0.99 else f"risk over 99%{within}")
     advice = " For a percentile, give --population." if row["percentile"] is None and "z_score" not in row else ""
-    return f"{row['IID']}: {', '.join(parts)}.{advice}"
+    return f"{label}: {', '.join(parts)}.{advice}"

@@ -81,8 +81,11 @@ def _add_arguments(parser: argparse.ArgumentParser, name: str) -> None:
     )
     for option in command.common:
         _add_option(section, declared.pop(option))
-    for group in sorted(_groups(command.options), key=lambda group: group is Running):
-        section = parser.add_argument_group(group.__doc__)
+    sections: dict[str | None, argparse._ArgumentGroup] = {}
+    for group in sorted(_groups(command.options), key=lambda group: group.__doc__ == Running.__doc__):
+        if group.__doc__ not in sections:
+            sections[group.__doc__] = parser.add_argument_group(group.__doc__)
+        section = sections[group.__doc__]
         for option in inspect.get_annotations(group):
             if option in declared:
                 _add_option(section, declared.pop(option))

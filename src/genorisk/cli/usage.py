@@ -87,10 +87,9 @@ COMMANDS = {
         options=PredictOptions,
         examples={
             "Apply a model that train wrote": "run newcomers --covar newcomers.tsv --out scores.tsv",
-            "A published score, for a consumer download": "PGS000018.txt.gz genome.txt --out mine.tsv",
-            "A folder of published scores, a column for each": "catalog/ cohort --wide --out scores.parquet",
+            "Percentiles for a folder of published scores": "catalog/ genome.zip --population 1000G --out mine.tsv",
         },
-        common=("covar", "scores", "prevalence", "horizon", "reference"),
+        common=("covar", "population", "population_labels", "pages", "wide", "prevalence", "horizon", "reference"),
     ),
     "validate": Command(
         text="Test a model or a published score in another cohort.",

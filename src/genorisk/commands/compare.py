@@ -9,7 +9,7 @@ import polars as pl
 from genorisk.formats.gwas.annotation import GeneModels
 from genorisk.formats.gwas.catalog import Catalog
 from genorisk.formats.model.model_file import FILE_NAME, save_model
-from genorisk.formats.text import write_table
+from genorisk.formats.text import rounded, write_table
 from genorisk.inputs.outside import evidence_files, load_evidence
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.inputs.reference import panel_files
@@ -98,7 +98,7 @@ def _compare(
         save_model(result.model, folder / FILE_NAME)
         record_people(comparison.study.cohort, paths, options, folder, trait.out)
         tables = {"models": result.table, "paired": result.paired, "leakage": result.leakage, "variants": variants}
-        for name, table in (tables | {"predictions": comparison.study.people_table()}).items():
+        for name, table in (tables | {"predictions": rounded(comparison.study.people_table())}).items():
             if table is not None:
                 write_table(table, folder / f"{name}.tsv")
         result.write_summaries(folder, not options.no_report)

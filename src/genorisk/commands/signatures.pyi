@@ -244,7 +244,10 @@ def derive(
 def predict(
     model: Models, *genotypes: Paths, out: PathLike | None=None,
     covar: PathLike | Table | None = None,
-    scores: PathLike | Iterable[PathLike] | None = (),
+    population: PathLike | Iterable[PathLike] | None = (),
+    population_labels: PathLike | None = None,
+    pages: PathLike | None = None,
+    wide: bool | None = False,
     prevalence: float | str | Mapping[str, float] | None = None,
     horizon: float | None = None,
     reference: PathLike | None = None,
@@ -260,8 +263,7 @@ def predict(
     mortality: PathLike | None = None,
     odds_ratio_per_sd: float | str | None = None,
     hazard_ratio_per_sd: float | None = None,
-    population: PathLike | Iterable[PathLike] | None = (),
-    population_labels: PathLike | None = None,
+    scores: PathLike | Iterable[PathLike] | None = (),
     map: PathLike | None = None,
     seed: int | None = 1,
     columns: str | Iterable[str] | Mapping[str, str] | None = (),
@@ -277,8 +279,6 @@ def predict(
     id_column: str | None = None,
     keep: PathLike | Table | None = None,
     remove: PathLike | Table | None = None,
-    wide: bool | None = False,
-    pages: PathLike | None = None,
     save_population: PathLike | None = None,
 ) -> PredictResult:
     """Score people with a model or a published score, or with a list, a folder or a pattern of them.

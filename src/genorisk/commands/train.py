@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from genorisk.fitting.recipe import Recipe
 from genorisk.formats.model.model_file import FILE_NAME, save_model
-from genorisk.formats.text import write_table
+from genorisk.formats.text import rounded, write_table
 from genorisk.inputs.outside import evidence_files, load_evidence
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.inputs.risk import check_risk_options, risk_request
@@ -69,6 +69,6 @@ def _train(paths: list[Path], evidence: Evidence, trait: Trait[TrainOptions]) ->
     if folder and trait.out:
         save_model(result.model, folder / FILE_NAME)
         record_people(cleaned.cohort, paths, options, folder, trait.out)
-        write_table(result.predictions, folder / "predictions.tsv")
+        write_table(rounded(result.predictions), folder / "predictions.tsv")
         result.write_summaries(folder, not options.no_report)
     return result

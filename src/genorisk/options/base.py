@@ -39,7 +39,7 @@ def _plain(value: Any) -> Any:
 class Options:
     """Checked option values. `None` for any option means its default.
 
-    The docstring of a subclass is the heading of its own options in `--help`.
+    The docstring of a subclass is the heading of its own options in `--help`. Subclasses may share one.
     """
 
     @classmethod
@@ -97,6 +97,6 @@ class Running(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class Reporting(Running):
-    """Report"""
+    """Running"""
 
     no_report: bool = switch("Write neither report.html nor figures.")

@@ -65,7 +65,7 @@ class Stability(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions(CohortOptions, Fitting, Shortlists, Stability, Population):
-    """Matched designs"""
+    """Absolute risk"""
 
     strata: str | None = option(None, str, "COLUMN", "The column that controls were matched on; see --prevalence.")
 
@@ -77,7 +77,7 @@ class ModelOptions(CohortOptions, Fitting, Shortlists, Stability, Population):
 
 @dataclass(frozen=True, kw_only=True)
 class Splitting(Options):
-    """Held-out people"""
+    """Testing"""
 
     test_fraction: float | None = option(
         None, number(0, 0.9), "X", "Share held out. Default: 0.2. 0 trains on everyone."

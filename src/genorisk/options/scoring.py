@@ -36,7 +36,7 @@ class Population(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class Rates(Population):
-    """Risk by age"""
+    """Absolute risk"""
 
     incidence: Path | None = option(None, path, "FILE", "The disease's rates by age, and perhaps sex.")
     mortality: Path | None = option(None, path, "FILE", "Rates of death from other causes, likewise.")
@@ -90,7 +90,9 @@ class Targeting(Matching):
 class Reference(Options):
     """Imputation"""
 
-    reference: Path | None = option(None, path, "PANEL", "Phased VCF, BCF or .pgen; or a quoted pattern, 'chr*.bcf'.")
+    reference: Path | None = option(
+        None, path, "PANEL", "A phased panel to impute from: VCF, BCF or .pgen, or a quoted pattern, 'chr*.bcf'."
+    )
     map: Path | None = option(None, path, "FILE", "The panel's genetic map, or a pattern. Default: 1 cM per megabase.")
 
     def __post_init__(self) -> None:
@@ -100,7 +102,7 @@ class Reference(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class Drawing(Reference):
-    """Imputation's draws"""
+    """Imputation"""
 
     seed: int = option(1, whole(0, 2**63 - 1), "N", "Seed of the draws, together with each person's own calls.")
 
@@ -132,7 +134,7 @@ class Placing(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class PredictOptions(Tables, Targeting, Drawing, WithScores, Placing, Rates, Reporting):
-    """Options of predict"""
+    """What is written"""
 
     wide: bool = switch("One row for each person, and a column for each score.")
     pages: Path | None = option(None, path, "DIR", "Also write a printable page for each person.")

@@ -12,7 +12,7 @@ from genorisk.options.values import count_or_column, list_of, path
 
 @dataclass(frozen=True, kw_only=True)
 class WithGwas(GwasReading, WithScores):
-    """Published GWAS"""
+    """GWAS results and their LD"""
 
     gwas: tuple[Path, ...] = option(
         (), list_of(path), "FILE,FILE", "GWAS results to learn from. LD is the training people's, unless --ld is given."

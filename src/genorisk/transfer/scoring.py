@@ -28,8 +28,8 @@ UNUSABLE = "unusable: not a single variant"
 IMPUTED, FAILED_QC = "imputed", "failed QC in this cohort"
 HAPLOID = ["Y", "MT"]
 _OTHER_CHIP = (
-    "They are probably from another chip. Impute from a panel with --reference, or train again with --extract and "
-    "their .bim."
+    "They are probably from another chip. Impute from a panel with --reference, or lower --min-coverage to score the "
+    "part that they have. A model of your own can be trained again with --extract and their .bim."
 )
 _LEAST_AXES_SHARE = 0.5
 

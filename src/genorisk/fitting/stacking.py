@@ -8,10 +8,11 @@ import numpy as np
 from genorisk.fitting.candidates import Candidate, Models
 from genorisk.fitting.training_sets import TrainingSets
 from genorisk.fitting.tuner import without_variants
-from genorisk.outcomes import fit_regression
+from genorisk.outcomes import Outcome, fit_regression
 
-_WORTH_A_PLACE = 1.0  # Log-likelihood that a member of a stack must add: Akaike's price of a parameter.
-_WORTH_A_MODEL = 2.0  # And that the whole must add to the model without variants, being the best of several tries.
+_SHARE_PRIOR_SD = 0.2
+_LEAST_SHARE = 0.05
+_WORTH_A_MODEL = 2.0  # Log-likelihood that a stack must add to the model without variants.
 
 
 @dataclass(frozen=True)
@@ -32,34 +33,30 @@ class Choice:
     candidates: dict[str, Member]
 
 
-def stack(sets: TrainingSets, members: dict[str, Candidate], blend: bool) -> Candidate:
-    """The best blend of the members' scores with positive shares, or unless `blend` the best member.
+def stack(sets: TrainingSets, members: dict[str, Candidate], usual_shares: dict[str, float] | None) -> Candidate:
+    """A blend of the members' scores with positive shares or, without `usual_shares`, the best member.
 
     It is still one linear model. Its details say what each member, and the result, gained out of fold.
     """
     null, design = without_variants(sets), sets.unpenalised
     baseline = fit_regression(design, sets.outcome)
 
-    def combine(names: list[str]) -> tuple[float, dict[str, float]]:
-        columns = np.c_[design, *(members[name].score for name in names)]
-        fit = fit_regression(columns, sets.outcome, start=np.r_[baseline.weights, np.zeros(len(names))])
-        shares = fit.weights[design.shape[1] :]
-        gain = fit.loglik - baseline.loglik if (shares > 0).all() else 0.0
-        return gain, dict(zip(names, shares.tolist(), strict=True))
+    def gain_of(shares: dict[str, float]) -> float:
+        """With the scale left free, since calibration will set it."""
+        score = np.sum([share * members[name].score for name, share in shares.items()], axis=0)
+        fit = fit_regression(np.c_[design, score], sets.outcome, start=np.r_[baseline.weights, 0])
+        return fit.loglik - baseline.loglik if fit.weights[-1] > 0 else 0.0
 
-    alone = {name: combine([name]) for name in members}
-    gain, shares = max(alone.values(), key=lambda result: result[0])
-    while blend and len(shares) < len(members):
-        more = max((combine([*shares, name]) for name in members if name not in shares), key=lambda result: result[0])
-        if more[0] < gain + _WORTH_A_PLACE:
-            break
-        gain, shares = more
+    alone = {name: gain_of({name: 1.0}) for name in members}
+    shares = {max(alone, key=alone.__getitem__): 1.0}
+    if usual_shares:
+        scores = {name: member.score for name, member in members.items() if len(member.final.rows)}
+        shares = _fitted_shares(design, sets.outcome, scores, usual_shares)
+    gain = gain_of(shares) if shares else 0.0
     if gain < _WORTH_A_MODEL:
         gain, shares = 0.0, {}
-    # Shares are relative: calibration sets the scale, as for any other model.
-    shares = {name: share / sum(shares.values()) for name, share in shares.items()}
     details = {key: value for member in members.values() for key, value in member.final.details.items()}
-    candidates = {name: Member(alone[name][0], len(item.final.rows), item.settings) for name, item in members.items()}
+    candidates = {name: Member(alone[name], len(item.final.rows), item.settings) for name, item in members.items()}
     details["choice"] = Choice(shares, gain, candidates)
     if len(shares) < 2:
         best = members[next(iter(shares))] if shares else null
@@ -70,6 +67,25 @@ def stack(sets: TrainingSets, members: dict[str, Candidate], blend: bool) -> Can
     return Candidate(
         {"method": "stack"}, final, score, offset, float(sets.outcome.log_likelihoods(score + offset).sum()), []
     )
+
+
+def _fitted_shares(
+    design: np.ndarray, outcome: Outcome, scores: dict[str, np.ndarray], usual: dict[str, float]
+) -> dict[str, float]:
+    """Shares that sum to 1, drawn towards the `usual` ones.
+
+    Members are much alike, so cross-validation tells them apart poorly, and it flatters those that were tuned on it.
+    """
+    names = list(scores)
+    while names:
+        columns, prior = np.column_stack([scores[name] for name in names]), np.array([usual[name] for name in names])
+        prior = prior / prior.sum()
+        ridge = np.r_[np.zeros(design.shape[1]), np.full(len(names), _SHARE_PRIOR_SD**-2)]
+        shares = prior + fit_regression(np.c_[design, columns], outcome, columns @ prior, ridge).weights[-len(names) :]
+        if shares.min() > max(_LEAST_SHARE * shares.sum(), 0):
+            return dict(zip(names, (shares / shares.sum()).tolist(), strict=True))
+        del names[int(shares.argmin())]
+    return {}
 
 
 def _blend(parts: list[tuple[float, Models]]) -> Models:

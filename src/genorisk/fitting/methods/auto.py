@@ -10,6 +10,7 @@ from genorisk.fitting.stacking import stack
 from genorisk.fitting.training_sets import TrainingSets
 from genorisk.fitting.tuner import Following, best_of
 
+_BAYES_SHARE = 0.7  # It is usually the best member.
 MOST_PEOPLE_FOR_LASSO = 50_000  # Past this, the genome-wide lasso would need gigabytes a thread.
 
 
@@ -25,5 +26,7 @@ def tune_automatically(sets: TrainingSets, settings: Settings) -> Tuning:
     elif widest is not preselected.best:
         members["widest lasso"] = widest
     tunings.append(Following(bayes_paths)(sets, settings))
+    usual_shares = dict.fromkeys(members, (1 - _BAYES_SHARE) / len(members)) | {"bayes": _BAYES_SHARE}
     members["bayes"] = tunings[-1].best
-    return replace(best_of(tunings), best=stack(sets, members, blend=settings.max_variants is None))
+    # A blend of models that are each within a limit on size would not be within it.
+    return replace(best_of(tunings), best=stack(sets, members, None if settings.max_variants else usual_shares))

@@ -28,6 +28,13 @@ class Timing:
     output: str
 
 
+def require_openblas() -> None:
+    """Debian's PLINK uses the system's libblas.so.3. The reference one slows it, which would flatter us."""
+    loading = "import ctypes; ctypes.CDLL('libblas.so.3').openblas_get_config"
+    if subprocess.run([sys.executable, "-c", loading], capture_output=True, check=False).returncode:
+        raise SystemExit("The peers need OpenBLAS as the system's BLAS: apt-get install libopenblas0-pthread")
+
+
 def _watch(pid: int, held: list[int]) -> None:
     process = psutil.Process(pid)
     while process.is_running():

@@ -7,7 +7,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from harness import WORK, heading
+from harness import WORK, heading, require_openblas
 
 
 def main(names: list[str]) -> None:
@@ -20,6 +20,7 @@ def main(names: list[str]) -> None:
     }
     if set(names) - set(benchmarks):
         raise SystemExit(f"Choose among: {' '.join(benchmarks)}")
+    require_openblas()
     WORK.mkdir(parents=True, exist_ok=True)
     heading("Job", "Peer", "Peer's time, memory", "genorisk's", "Ratio", "Result")
     for name in names or benchmarks:

@@ -61,13 +61,13 @@ def find_relatives(cohort: Cohort, reference: np.ndarray, options: Quality) -> K
 
 def connected(n_people: int, pairs: np.ndarray) -> np.ndarray:
     """A label for each person: the lowest index among those linked to them by `pairs`."""
-    labels = np.arange(n_people)
-    while (labels[pairs[:, 0]] != labels[pairs[:, 1]]).any():
-        ends = labels[pairs]
-        np.minimum.at(labels, ends.max(axis=1), ends.min(axis=1))
-        while (labels != labels[labels]).any():
-            labels = labels[labels]
-    return labels
+    if not len(pairs):
+        return np.arange(n_people)
+    from scipy.sparse import coo_array, csgraph  # Slow to import, and most cohorts have no pairs.
+
+    links = coo_array((np.ones(len(pairs)), (pairs[:, 0], pairs[:, 1])), shape=(n_people, n_people))
+    component = csgraph.connected_components(links.tocsr(), directed=False)[1]
+    return np.unique(component, return_index=True)[1][component]
 
 
 def _informative_variants(cohort: Cohort, reference: np.ndarray, options: Quality) -> tuple[np.ndarray, np.ndarray]:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from genorisk.cohort.male_coding import with_males_doubled
 from genorisk.formats.fasta import Fasta, is_fasta
 from genorisk.formats.genotypes.genotype_files import open_genotypes, read_reference_alleles
 from genorisk.formats.model import model_file
@@ -59,8 +58,7 @@ def load_models(given: Sequence[RiskModel | Path], options: Matching, ledger: Le
 
 def open_target(paths: Sequence[Path], scores: Sequence[Score], options: Reading, ledger: Ledger) -> Genotypes:
     """Of a file that must be decoded, only the variants that these need."""
-    target = open_genotypes(paths, ledger, options, [wanted_variants(score) for score in scores])
-    return with_males_doubled(target, ledger)
+    return open_genotypes(paths, ledger, options, [wanted_variants(score) for score in scores])
 
 
 def absent_sites(options: Targeting) -> AbsentSites:

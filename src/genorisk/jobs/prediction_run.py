@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from genorisk.cohort.male_coding import with_males_doubled
 from genorisk.errors import InputError
 from genorisk.formats.genotypes.genotype_files import open_genotypes
 from genorisk.genotypes import Genotypes
@@ -85,7 +84,7 @@ class PredictionRun:
         if self._target is None or self._target.unread:
             self._target = None
             if self.options.reference:  # Any typed variant may guide the imputation, so all are read.
-                self._target = with_males_doubled(open_genotypes(self._paths, self.ledger, self.options), self.ledger)
+                self._target = open_genotypes(self._paths, self.ledger, self.options)
             else:
                 ancestry = [] if self._predictor else as_wanted(self._source, self.options.chain)
                 self._target = open_target(self._paths, [*scores, *ancestry], self.options, self.ledger)

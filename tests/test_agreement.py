@@ -16,7 +16,7 @@ from genorisk.options.training import TrainOptions
 from genorisk.outcomes import Binary, Predictions, Quantitative, Survival, fit_regression
 from genorisk.outcomes.binary.measures import BinaryMeasures
 from genorisk.selection.null_model import NullModel
-from genorisk.selection.preselect import moments
+from genorisk.selection.statistics import moments
 
 from support import FROZEN, Plink, filled, log_likelihoods, read_tsv, reference_case
 from support_traits import EVERY_OUTCOME, OPTIONS, other_outcomes

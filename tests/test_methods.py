@@ -17,7 +17,7 @@ from genorisk.inputs.cohort import load_cohort
 from genorisk.options.training import TrainOptions
 from genorisk.outcomes import Binary, fit_regression
 from genorisk.selection.null_model import NullModel
-from genorisk.selection.preselect import moments
+from genorisk.selection.statistics import moments
 
 from support import FROZEN, Plink, filled, independent_calls, log_likelihoods, read_tsv, reference_case
 
@@ -212,3 +212,17 @@ def test_the_lasso_converges_among_near_copies(tmp_path):
     cohort = genorisk.simulate(out=tmp_path / "c", founders=12, missing=0.005, **population, **people)
     result = genorisk.train(cohort.prefix, covar=cohort.pheno, covariates="age,sex", method="lasso", top="10,30,100")
     assert result.metrics["test"]["auc"] > 0.7
+
+
+def test_one_locus_does_not_crowd_the_others_out_of_the_leading_variants():
+    random, n_people, n_proxies = np.random.default_rng(3), 1500, 600
+    calls = random.binomial(2, 0.3, (n_people, 1500))
+    tagged = random.binomial(2, 0.3, (n_people, 1))
+    calls[:, :n_proxies] = np.where(random.random((n_people, n_proxies)) < 0.9, tagged, calls[:, :n_proxies])
+    elsewhere = [800, 1000, 1200, 1400]
+    liability = 1.2 * tagged[:, 0] + 0.5 * calls[:, elsewhere].sum(axis=1) + random.normal(size=n_people)
+    names = [f"rs{k + 1}" for k in range(1500)]
+    variants = pl.DataFrame({"chrom": "1", "id": names, "pos": 1000 * np.arange(1, 1501), "allele": "A", "other": "G"})
+    cohort = genorisk.from_arrays(calls, variants=variants, status=1 * (liability > np.median(liability)))
+    model = genorisk.train(cohort, method="lasso", top=200, **BARE).model
+    assert {names[k] for k in elsewhere} <= set(model.variants["id"])

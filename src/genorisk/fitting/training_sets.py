@@ -24,7 +24,8 @@ from genorisk.outcomes import Outcome
 from genorisk.runtime import parallel
 from genorisk.runtime.checkpoints import stage
 from genorisk.selection.null_model import NullModel
-from genorisk.selection.preselect import Ranking, Screen, moments, preselect, score_test
+from genorisk.selection.preselect import Ranking, Screen, preselect, score_test
+from genorisk.selection.statistics import moments
 
 Value = TypeVar("Value")
 

@@ -12,7 +12,9 @@ from genorisk.genotypes import ABSENT, DOSE, Block, Genotypes, PersonWeights
 from genorisk.options.cohort import Quality
 from genorisk.runtime import parallel
 from genorisk.selection import statistics
+from genorisk.selection.crowding import crowded_loci
 from genorisk.selection.null_model import NullModel
+from genorisk.selection.statistics import moments
 from genorisk.selection.tail_ranking import TailCorrection
 
 _SAFETY = 1.05
@@ -47,7 +49,8 @@ def preselect(
     """The top `size` variants of each null model's members, as if no one else existed.
 
     For a status on hard calls without covariates the statistic is the trend test, and otherwise the score test.
-    Unless the ranking is to be `plain`, rare variants whose statistic overstates the evidence are moved down.
+    Unless the ranking is to be `plain`, rare variants whose statistic overstates the evidence are moved down, and so
+    are those that add nothing to the signals of a crowded locus.
     """
     rows = np.flatnonzero(cohort.eligible)
     qc = VariantFilter(cohort, people, np.array([null.members for null in nulls]), components, options)
@@ -62,10 +65,16 @@ def preselect(
 
     def rank(s: int) -> Ranking:
         correction = TailCorrection(nulls[s], people, cohort.genotypes.n_people)
+        loci = [] if plain else crowded_loci(cohort.genotypes, people, nulls[s], rows, statistic[s])
 
-        def test(block: Block, approximate: np.ndarray) -> np.ndarray:
+        def test(block: Block, its_rows: np.ndarray, approximate: np.ndarray) -> np.ndarray:
             exact = score_test(block.levels(people), nulls[s]) if adjusted else approximate
-            return np.c_[exact, exact if plain else correction.apply(block, exact)]
+            ranked = np.array(exact if plain else correction.apply(block, exact))
+            for locus in loci:
+                if len(inside := np.flatnonzero((its_rows >= locus.first) & (its_rows <= locus.last))):
+                    added = score_test(block.take_variants(inside).levels(people), locus.given)
+                    ranked[inside] = np.minimum(ranked[inside], locus.ranked_by(its_rows[inside], added))
+            return np.c_[exact, ranked]
 
         return _rank_exactly(cohort.genotypes, rows, statistic[s], test, size)
 
@@ -87,13 +96,6 @@ def _scan(
         sums = np.ascontiguousarray(block.sum_over_people(weights))
         statistics.approximate_scores(counts, reasons, sums, mean_variance, out)
     return np.ascontiguousarray(out.T), reasons[:, -1].copy()
-
-
-def moments(levels: np.ndarray, chosen: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and SD of the chosen rows of `levels` among the members."""
-    out = np.empty((len(chosen), 2))
-    statistics.level_moments(levels, chosen, members, out)
-    return out[:, 0], np.sqrt(out[:, 1])
 
 
 def score_test(levels: np.ndarray, null: NullModel) -> np.ndarray:
@@ -124,18 +126,18 @@ def _rank_exactly(
     genotypes: Genotypes,
     rows: np.ndarray,
     approximate: np.ndarray,
-    test: Callable[[Block, np.ndarray], np.ndarray],
+    test: Callable[[Block, np.ndarray, np.ndarray], np.ndarray],
     size: int,
 ) -> Ranking:
     """Test the approximation's leaders exactly, until no one below them could catch up.
 
-    `test(block, its approximate statistics)` gives (variants, 2): the exact statistic, and the one to rank by.
+    `test(block, its rows, their approximate statistics)` gives each one's exact statistic, and the one to rank by.
     """
     exact, corrected = np.full((2, len(rows)), statistics.FAILED, np.float32)
 
     def test_at(places: np.ndarray) -> np.ndarray:
         parts = genotypes.map_blocks(
-            lambda block, span: test(block, approximate[places[span]]), rows[places], None, 256
+            lambda block, span: test(block, rows[places[span]], approximate[places[span]]), rows[places], None, 256
         )
         return np.concatenate([np.empty((0, 2)), *parts])
 

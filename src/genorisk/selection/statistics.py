@@ -96,3 +96,10 @@ def exact_scores(
                 projection += weighted[i] * basis[c, i]
             remaining -= float(projection) ** 2
         out[j] = float(score) ** 2 / remaining if remaining > 1e-4 * information else 0.0
+
+
+def moments(levels: np.ndarray, chosen: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and SD of the chosen rows of `levels` among the members."""
+    out = np.empty((len(chosen), 2))
+    level_moments(levels, chosen, members, out)
+    return out[:, 0], np.sqrt(out[:, 1])

@@ -67,6 +67,7 @@ def demo(*, out: PathLike = "genorisk-demo", **options: Any) -> DemoResult:
             people, chosen_options = model.study.cohort, model.study.options
             record_people(people, [final / "data/cohort.bed"], chosen_options, folder / place, final / place)
     result = DemoResult(trained.study, [cohort.prefix], final)
+    assert isinstance(validation, ValidateResult)
     result.validation, validation.out = validation, final / "validation"
     result.with_gwas, informed.out = informed, final / "with_gwas"
     return result

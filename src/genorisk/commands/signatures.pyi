@@ -16,6 +16,7 @@ from genorisk.commands.validate import ValidateResult
 from genorisk.inputs.paths import PathLike, Paths
 from genorisk.inputs.targets import Models
 from genorisk.jobs.prediction_result import PredictResult
+from genorisk.jobs.ranking import RankingResult
 from genorisk.jobs.traits import TraitResults
 from genorisk.model import RiskModel
 from genorisk.options.held import Table
@@ -288,7 +289,7 @@ def predict(
     """
 
 def validate(
-    model: RiskModel | PathLike, *genotypes: Paths, out: PathLike | None=None,
+    model: Models, *genotypes: Paths, out: PathLike | None=None,
     pheno: PathLike | Table | None = None,
     trait: str | Iterable[str] | None = None,
     covariates: str | Iterable[str] | None = (),
@@ -307,6 +308,7 @@ def validate(
     trust_age_sex: bool | None = False,
     population: PathLike | Iterable[PathLike] | None = (),
     population_labels: PathLike | None = None,
+    scores: PathLike | Iterable[PathLike] | None = (),
     map: PathLike | None = None,
     columns: str | Iterable[str] | Mapping[str, str] | None = (),
     min_coverage: float | None = 0.75,
@@ -344,8 +346,8 @@ def validate(
     categorical: str | Iterable[str] | None = (),
     training: PathLike | Iterable[PathLike] | None = (),
     training_remove: PathLike | None = None,
-) -> ValidateResult:
-    """Test a model or a published score on a cohort that had no part in making it.
+) -> ValidateResult | RankingResult:
+    """Test a model or a published score on a cohort that had no part in making it; or rank several, side by side.
 
     Options are those of `genorisk validate --help`, with underscores. Without `out`, nothing is written.
     """

@@ -9,16 +9,17 @@ from genorisk.formats.model import model_file
 from genorisk.formats.model.training_record import TrainingRecord, read_record
 from genorisk.formats.text import rounded, write_table
 from genorisk.inputs.external import load_external
+from genorisk.inputs.many_scores import Shelf
 from genorisk.inputs.paths import PathLike, Paths, as_out, as_paths
 from genorisk.inputs.population import population_files
 from genorisk.inputs.reference import panel_files
 from genorisk.inputs.risk import risk_request, with_models_prevalence
-from genorisk.inputs.targets import as_models, load_models
+from genorisk.inputs.targets import Models, as_models
 from genorisk.inputs.training_people import find_trainees, record_people
 from genorisk.jobs.job import folder_job, watch
+from genorisk.jobs.ranking import RankingResult, rank_scores
 from genorisk.jobs.result import Result
 from genorisk.ledger import Ledger
-from genorisk.model import RiskModel
 from genorisk.options.external import ValidateOptions
 from genorisk.options.held import Held
 from genorisk.report.validation_wording import validation_verdict
@@ -26,6 +27,8 @@ from genorisk.studies.validation.judging import Validation, validate_model
 
 if TYPE_CHECKING:
     from genorisk.report.document import Document
+
+_VARIANTS_AT_ONCE = 3_000_000  # Of several scores: about a gigabyte.
 
 
 class ValidateResult(Result):
@@ -48,18 +51,31 @@ class ValidateResult(Result):
 
 
 def validate(
-    model: RiskModel | PathLike, *genotypes: Paths, out: PathLike | None = None, **options: Any
-) -> ValidateResult:
-    """Test a model or a published score on a cohort that had no part in making it.
+    model: Models, *genotypes: Paths, out: PathLike | None = None, **options: Any
+) -> ValidateResult | RankingResult:
+    """Test a model or a published score on a cohort that had no part in making it; or rank several, side by side.
 
     Options are those of `genorisk validate --help`, with underscores. Without `out`, nothing is written.
     """
-    paths, out, chosen, given = as_paths(genotypes), as_out(out), ValidateOptions.of(options), as_models(model)
+    paths, out, chosen = as_paths(genotypes), as_out(out), ValidateOptions.of(options)
+    given = [*as_models(model), *as_models(chosen.scores)]
     files = [item for item in given if isinstance(item, Path) and not isinstance(item, Held)]
     inputs = [*paths, *files, *chosen.training, *panel_files(chosen), *population_files(chosen)]
     with folder_job(out, inputs, chosen) as folder:
-        ledger = Ledger()
-        judged = _only(load_models(given, chosen, ledger), chosen)
+        ledger, shelf = Ledger(), Shelf(given, chosen)
+        batches = shelf.batches(float("inf") if chosen.reference else _VARIANTS_AT_ONCE)
+        first = next(batches, {})
+        shelf.require_any()
+        if len(given) > 1 or len(first) > 1:
+            named = [Path(model).name if isinstance(model, str | Path) else "SCORES", *(path.name for path in paths)]
+            ranked = RankingResult(rank_scores(shelf, first, batches, paths, chosen), named, out)
+            if folder:
+                ranked.write(folder, not chosen.no_report)
+            return ranked
+        (judged,) = first.values()
+        shelf.tell(ledger)
+        if chosen.recalibrate and not judged.calibration:
+            raise InputError("A published score has no intercept to recalibrate. Make it a model with train --scores.")
         chosen = with_models_prevalence(chosen, judged, ledger)
         record = read_record(files[0]) if files and judged.calibration else None
         with watch(_genotype_files(record)).unchanged():
@@ -82,12 +98,3 @@ def _genotype_files(record: TrainingRecord | None) -> list[Path]:
     """The inputs that only the model's record names."""
     cohorts = record.cohorts if record else []
     return [file for cohort in cohorts for file in (*files_of(cohort.genotypes), cohort.sample) if file]
-
-
-def _only(models: dict[str, RiskModel], options: ValidateOptions) -> RiskModel:
-    model, *others = models.values()
-    if others:
-        raise InputError(f"validate judges one model or score at a time, and was given {len(models)}. Give one.")
-    if options.recalibrate and not model.calibration:
-        raise InputError("A published score has no intercept to recalibrate. Make it a model with train --scores.")
-    return model

@@ -44,7 +44,7 @@ def record_people(
 
 
 def find_trainees(
-    model: RiskModel, record: TrainingRecord | None, options: ValidateOptions
+    model: RiskModel | None, record: TrainingRecord | None, options: ValidateOptions
 ) -> tuple[list[Trainees] | str, TrainingRecord | None]:
     """The people to look for, or why there are none; and a record of them that a recalibrated model can carry on."""
     if options.training:
@@ -60,7 +60,7 @@ def find_trainees(
     if options.training_remove:
         raise InputError("--training-remove lists people of --training. Give that too.")
     if record is None:
-        why = "the model is not in its run folder" if model.calibration else "the score was made elsewhere"
+        why = "the model is not in its run folder" if model and model.calibration else "the score was made elsewhere"
         return f"{why}; {_REMEDY}", None
     found = []
     for cohort in record.cohorts:

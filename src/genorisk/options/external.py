@@ -6,12 +6,12 @@ from typing import Any
 
 from genorisk.options.base import Reporting, Running, option, switch
 from genorisk.options.cohort import CohortOptions, Reading
-from genorisk.options.scoring import Drawing, Placing, Population, Reference, Targeting
+from genorisk.options.scoring import Drawing, Placing, Population, Reference, Targeting, WithScores
 from genorisk.options.values import list_of, number, path
 
 
 @dataclass(frozen=True, kw_only=True)
-class ValidateOptions(CohortOptions, Targeting, Reference, Placing, Population, Reporting):
+class ValidateOptions(CohortOptions, Targeting, Reference, WithScores, Placing, Population, Reporting):
     """External validation"""
 
     maf: float = option(0.0, number(0, 0.5), "X", "Treat variants with a lower minor allele frequency as untyped.")

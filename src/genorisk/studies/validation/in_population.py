@@ -29,8 +29,6 @@ def with_population(external: ExternalCohort, population: "Comparison") -> Exter
         table = cohort.table.with_columns(groups) if cohort.table.width else groups.to_frame()
         cleaned = replace(external.cleaned, cohort=replace(cohort, table=table))
         external = replace(external, cleaned=cleaned, options=replace(options, by=SIMILAR_TO))
-    elif labelled:
-        cohort.ledger.note(f"The subgroups are those of {options.by}. For ancestry groups, leave out --by.")
     return replace(external, population=population)
 
 

@@ -18,6 +18,7 @@ from genorisk.studies.training import prediction_rows
 from genorisk.studies.training_remarks import FEW_TO_JUDGE
 from genorisk.studies.validation.cohort import ExternalCohort
 from genorisk.studies.validation.contrast import Contrast, ScoreSources, ancestry_contrast, with_frequencies
+from genorisk.studies.validation.in_population import SIMILAR_TO
 from genorisk.studies.validation.predicting import predict_external
 from genorisk.studies.validation.recalibration import Recalibration, recalibrate
 
@@ -119,6 +120,8 @@ def validate_model(model: RiskModel, external: ExternalCohort, request: RiskRequ
     if options.by:
         subgroups = evaluate_groups(table[options.by], tested, plain, adjusted)
         note_small_levels(cohort, options.by, external.people, subgroups)
+        if external.population and external.population.has_groups and options.by != SIMILAR_TO:
+            cohort.ledger.note(f"The subgroups are those of {options.by}. For ancestry groups, leave out --by.")
     if not model.calibration:  # What was fitted here says nothing about the score's own calibration.
         evaluation = evaluation.without_calibration()
         subgroups = {name: result and result.without_calibration() for name, result in subgroups.items()}

@@ -42,7 +42,7 @@ def predict_external(model: RiskModel, external: ExternalCohort, request: RiskRe
     matrix, table, modelled = design.matrix[people], cohort.rows_of(people), None
 
     def fitted(columns: np.ndarray, added: np.ndarray | None = None) -> np.ndarray:
-        return _out_of_fold(columns, outcome, external.fold, added, scaled=model.calibration is None)
+        return out_of_fold(columns, outcome, external.fold, added, scaled=model.calibration is None)
 
     if model.calibration:
         draws = ten_draws(scored.departures)
@@ -58,7 +58,7 @@ def predict_external(model: RiskModel, external: ExternalCohort, request: RiskRe
     return ExternalPredictions(scored, _with_risks(tested, model, modelled, external, request), modelled, in_population)
 
 
-def _out_of_fold(
+def out_of_fold(
     columns: np.ndarray, outcome: Outcome, fold: np.ndarray, score: np.ndarray | None, scaled: bool
 ) -> np.ndarray:
     """The linear predictor from the columns and perhaps a score, which is `scaled` but never turned round."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 from genorisk.errors import people_text
+from genorisk.studies.population.groups import UNLABELLED
 from genorisk.studies.prediction import Overview
 from genorisk.transfer.locating import POORLY_IMPUTED
 from genorisk.transfer.matching import ABSENT, AMBIGUOUS, BY_CHANCE, OTHER_ALLELES, SEVERAL
@@ -58,8 +59,9 @@ def result_line(label: str, row: dict[str, Any]) -> str:
     if row["percentile"] is not None:
         parts.append(f"percentile {percentile_text(row['percentile'])}")
     if row.get("z_score") is not None:
-        group = f"most similar to {row['similar_to']}" if row["similar_to"] else "unlike every group"
-        parts += [f"z-score {row['z_score']:+.2f}", group]
+        parts.append(f"z-score {row['z_score']:+.2f}")
+        if row["similar_to"] != UNLABELLED:
+            parts.append(f"most similar to {row['similar_to']}" if row["similar_to"] else "unlike every group")
     if row.get("prediction") is not None:
         parts.append(
             f"prediction {row['prediction']:.4g} ({row['prediction_low']:.4g} to {row['prediction_high']:.4g})"

@@ -20,6 +20,7 @@ from harness import (
     compare,
     genorisk,
     measure,
+    with_variants,
 )
 
 SAME_WORK = ["--pcs", 0, "--relatives", "ignore", "--no-report"]
@@ -73,9 +74,7 @@ def bench_diabetes() -> None:
 
 
 def bench_predict() -> None:
-    from genorisk import load_model
     from genorisk.formats.genotypes.plink import read_bim
-    from genorisk.formats.model.model_file import save_model
 
     genorisk("train", COHORT.prefix, "--method", "lasso", "--top", 10, *SAME_WORK, "--out", "small", repeats=0)
     plink2(COHORT.prefix, "--freq")
@@ -84,7 +83,7 @@ def bench_predict() -> None:
     variants = variants.with_columns(
         weight=np.random.default_rng(1).normal(0, 0.003, len(variants)), frequency=frequency
     )
-    save_model(replace(load_model(WORK / "small"), variants=variants), WORK / "dense.genorisk")
+    with_variants("small", variants, "dense.genorisk")
     variants.select("id", "allele", "weight").write_csv(WORK / "dense.tsv", separator="\t")
     ours = genorisk("predict", "dense.genorisk", COHORT.prefix, "--out", "scores.tsv")
     theirs = plink2(COHORT.prefix, "--score", "dense.tsv", "header", "cols=+scoresums", repeats=3)

@@ -3,14 +3,13 @@
 import sqlite3
 import sys
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from bench_core import SAME_WORK
-from harness import CROHN, THREADS, WORK, Timing, compare, genorisk, measure, row
+from harness import CROHN, THREADS, WORK, Timing, compare, genorisk, measure, row, with_variants
 
 # Every other variant of crohn: 4,686 people and 200,000 variants, on all chromosomes.
 FORMATS = {
@@ -47,9 +46,8 @@ print(len(Catalog.read(Path(sys.argv[1])).rows))
 
 
 def _prepare() -> None:
-    from genorisk import export, load_model
+    from genorisk import export
     from genorisk.formats.genotypes.plink import read_bim
-    from genorisk.formats.model.model_file import save_model
 
     if (WORK / "formats.weights").exists():
         return
@@ -69,8 +67,7 @@ def _prepare() -> None:
     variants = read_bim(WORK / "formats.bim").with_columns(
         weight=np.random.default_rng(1).normal(0, 0.03, len(frequency)), frequency=frequency
     )
-    model = replace(load_model(WORK / "formats-run"), variants=variants[::200])
-    save_model(model, WORK / "formats.genorisk")
+    model = with_variants("formats-run", variants[::200], "formats.genorisk")
     export(model, out=WORK / "formats.weights", format="plink")
 
 
@@ -115,12 +112,11 @@ def bench_predict_formats() -> None:
 def bench_predict_ancestry() -> None:
     """A model with ancestry axes needs their variants too, unless --no-ancestry."""
     from genorisk import load_model
-    from genorisk.formats.model.model_file import save_model
 
     _prepare()
     genorisk("train", "formats.bed", *TRAINING, "--pcs", 2, "--out", "formats-axes", repeats=0)
-    model = replace(load_model(WORK / "formats-axes"), variants=load_model(WORK / "formats.genorisk").variants)
-    save_model(model, WORK / "formats-axes.genorisk")
+    variants = load_model(WORK / "formats.genorisk").variants
+    model = load_model(with_variants("formats-axes", variants, "formats-axes.genorisk"))
     for name in ("vcf", "bgen"):
         ours = genorisk("predict", "formats-axes.genorisk", FORMATS[name][0], "--out", "formats-scores.tsv", repeats=1)
         _alone(

@@ -8,7 +8,7 @@ import cyvcf2
 import numpy as np
 import polars as pl
 
-from harness import THREADS, WORK, Timing, Workload, compare, genorisk, measure
+from harness import THREADS, WORK, Timing, Workload, compare, genorisk, measure, with_variants
 
 EXAMPLE = Path("/usr/share/doc/shapeit4/examples/test")
 MAF_BANDS = {"≥ 5%": (0.05, 1), "1–5%": (0.01, 0.05), "< 1%": (1e-9, 0.01)}
@@ -71,7 +71,6 @@ def bench_cross_chip() -> None:
     from scipy.special import expit, logit
 
     from genorisk import load_model
-    from genorisk.formats.model.model_file import save_model
     from genorisk.outcomes import Binary, fit_regression
     from genorisk.outcomes.binary.discrimination import auc
 
@@ -79,7 +78,7 @@ def bench_cross_chip() -> None:
     genorisk("train", FIRST_CHIP.prefix, *recipe, "--no-report", "--out", "chip_a_run", repeats=0)
     model = load_model(WORK / "chip_a_run")
     variants = model.variants.top_k(MODEL_SIZE, by=pl.col("weight").abs()).sort("pos")
-    save_model(replace(model, score=replace(model.score, variants=variants)), WORK / "chip_a.genorisk")
+    with_variants("chip_a_run", variants, "chip_a.genorisk")
     variants.select("id", "allele", "weight").write_csv(WORK / "chip_a.tsv", separator="\t")
     target, plink2 = SECOND_CHIP.prefix, ("plink2", "--threads", THREADS)
     panel, genetic_map = Path(f"{target}.panel.vcf.gz"), f"{target}.panel.map"

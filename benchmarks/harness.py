@@ -9,9 +9,10 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import polars as pl
 import psutil
 
 PEERS = Path(__file__).parent / "peers"
@@ -71,6 +72,16 @@ def genorisk(*words: object, repeats: int = 3) -> Timing:
     command = (sys.executable, "-m", "genorisk", *words, "--threads", THREADS, "--force")
     first = measure(*command)
     return measure(*command, repeats=repeats) if repeats else first
+
+
+def with_variants(run: str, variants: pl.DataFrame, out: str) -> Path:
+    """Save the model of a run with other variants and weights."""
+    from genorisk import load_model
+    from genorisk.formats.model.model_file import save_model
+
+    model = load_model(WORK / run)
+    save_model(replace(model, score=replace(model.score, variants=variants)), WORK / out)
+    return WORK / out
 
 
 def compare(job: str, peer: str, theirs: Timing, ours: Timing, remark: str = "") -> None:

@@ -21,14 +21,14 @@ STAGES = {
     "cohort.cleaning:measure_people": "Sample QC",
     "cohort.cleaning:find_relatives": "Kinship",
     "studies.holdout:find_ancestry": "Ancestry",
-    "fitting.training_sets:find_ancestry": "Ancestry",
+    "cohort.sharing:find_ancestry": "Ancestry",
     "fitting.training_sets:preselect": "Variant QC and scans",
-    "fitting.recipe:tune": "Lasso",
+    "fitting.tuner:tune": "Lasso",
     "fitting.genome:Genome.of": "Standardising",
-    "fitting.bayes:_Regression.__init__": "Bayes",
-    "fitting.bayes:_Regression.run_pass": "Bayes",
+    "fitting.methods.bayes:_Regression.__init__": "Bayes",
+    "fitting.methods.bayes:_Regression.run_pass": "Bayes",
     "fitting.fit:score_people": "Scoring",
-    "commands.predict:apply_score": "Scoring",
+    "jobs.prediction_run:apply_scores": "Scoring",
 }
 OTHER = "Reading, testing and report"
 figures = defaultdict(lambda: {"seconds": 0.0, "passes": 0.0, "gigabytes": 0.0})

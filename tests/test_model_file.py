@@ -52,6 +52,12 @@ def test_the_released_model_opens_whole_and_gives_its_frozen_results(tmp_path):
     assert predicted(tmp_path / "again").equals(found)
 
 
+def test_the_frozen_model_of_format_2_gives_its_frozen_results():
+    frozen, found = read_tsv(FOLDER / "version2.tsv"), predicted(FOLDER / "version2.genorisk")
+    assert frozen["percentile"].count() > 8
+    assert_frame_equal(found[frozen.columns], frozen, check_dtypes=False, rel_tol=1e-6)
+
+
 def test_a_table_that_was_cut_and_zipped_again_is_refused(trained, tmp_path):
     whole = members(trained.out / "model.genorisk")
     for name in set(whole) - {"model.json"}:

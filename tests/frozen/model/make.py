@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import genorisk
+from genorisk.formats.model.model_file import FORMAT_VERSION
 
 from support import Plink, read_tsv, write_score
 
@@ -22,11 +23,12 @@ with tempfile.TemporaryDirectory() as name:
     published = write_score(folder / "published.tsv", "rsID effect_allele effect_weight is_dominant", *rows)
     options = {"covariates": "age,sex", "strata": "sex", "scores": published, "fill": "window", "top": 25}
     genorisk.train(cohort.prefix, covar=cohort.pheno, out=folder / "run", no_report=True, **options)
-    shutil.copy(folder / "run/model.genorisk", HERE / "version1.genorisk")
+    shutil.copy(folder / "run/model.genorisk", HERE / f"version{FORMAT_VERSION}.genorisk")
 
-    people = genorisk.simulate(out=folder / "people", people=12, draw=2, missing=0.05, **POPULATION)
-    Plink.read(people.prefix).write(HERE / "people")
-    read_tsv(people.pheno).write_csv(HERE / "people.tsv", separator="\t")
-    options = {"covar": HERE / "people.tsv", "prevalence": "1=0.08,2=0.05"}
-    scores = genorisk.predict(HERE / "version1.genorisk", HERE / "people", **options).scores
-    scores.write_csv(HERE / "version1.tsv", separator="\t", null_value="NA")
+    if not (HERE / "people.bed").exists():  # Every version scores the same people.
+        people = genorisk.simulate(out=folder / "people", people=12, draw=2, missing=0.05, **POPULATION)
+        Plink.read(people.prefix).write(HERE / "people")
+        read_tsv(people.pheno).write_csv(HERE / "people.tsv", separator="\t")
+    options = {"covar": HERE / "people.tsv", "prevalence": "1=0.08,2=0.05", "trust_age_sex": True}
+    scores = genorisk.predict(HERE / f"version{FORMAT_VERSION}.genorisk", HERE / "people", **options).scores
+    scores.write_csv(HERE / f"version{FORMAT_VERSION}.tsv", separator="\t", null_value="NA")

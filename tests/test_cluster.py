@@ -12,6 +12,7 @@ from genorisk import InputError
 from genorisk.runtime.parallel import cluster as dask_layer
 
 from support import FROZEN, PLAIN, Plink
+from support_traits import as_outcome
 from support_gwas import World
 
 RESULTS = ("model.genorisk", "metrics.json", "predictions.tsv")
@@ -58,6 +59,15 @@ def test_default_train_is_the_same_and_sends_little(client, large, batches, tmp_
     genorisk.train("large", out=tmp_path / "cluster", cluster=client.scheduler.address, **options)
     assert files(tmp_path / "threads") == files(tmp_path / "cluster")
     assert len(batches) > 30 and sum(batches) < 0.15 * large.prefix.with_suffix(".bed").stat().st_size
+
+
+def test_a_measurement_and_a_time_to_event_are_the_same(client, cohort, batches, tmp_path):
+    options = PLAIN | as_outcome("survival", Plink.read(cohort.prefix))
+    options |= {"trait": "level,event", "time": "-,time", "top": "10,all", "no_report": True}
+    for out, cluster in (("threads", None), ("cluster", client)):
+        genorisk.train(cohort.prefix, out=tmp_path / out, cluster=cluster, **options)
+    for trait in ("level", "event"):
+        assert batches and files(tmp_path / "threads" / trait) == files(tmp_path / "cluster" / trait)
 
 
 def test_a_killed_worker_changes_nothing(client, cohort, tmp_path, monkeypatch):

@@ -9,8 +9,12 @@ import pytest
 import genorisk
 
 from support import PLAIN, Plink, independent_calls, read_tsv
+from support_traits import EVERY_OUTCOME, MEASURE, as_outcome
 
 NO_SIGNAL = "No detectable genetic signal"
+# By the outcome's own measure: a useless model, and one that has plainly learnt something.
+CHANCE = {"binary": 0.5, "quantitative": 0, "survival": 0.5}
+LEARNT = {"binary": 0.65, "quantitative": 0.08, "survival": 0.6}
 
 
 @pytest.fixture(scope="module")
@@ -19,17 +23,17 @@ def families(tmp_path_factory):
     return genorisk.simulate(out=tmp_path_factory.mktemp("kin") / "kin", populations=2, fst=0.05, **options)
 
 
-def test_duplicates_inflate_auc_only_when_ignored(tmp_path):
+@EVERY_OUTCOME
+def test_duplicates_inflate_accuracy_only_when_ignored(tmp_path, outcome):
     areas = {"group": [], "ignore": []}
-    for seed in range(5):
+    for seed in range(5 if outcome == "binary" else 2):
         options = {"cases": 300, "controls": 300, "variants": 3000, "causal": 0, "duplicates": 0.3, "seed": seed}
         simulated = genorisk.simulate(out=tmp_path / f"s{seed}", **options)
+        options = {"folds": 5, "test_fraction": 0.3} | as_outcome(outcome, Plink.read(simulated.prefix))
         for mode, found in areas.items():
-            found.append(
-                genorisk.train(simulated.prefix, relatives=mode, folds=5, test_fraction=0.3).metrics["test"]["auc"]
-            )
-    assert abs(np.mean(areas["group"]) - 0.5) < 0.04
-    assert np.mean(areas["ignore"]) > 0.62
+            found.append(genorisk.train(simulated.prefix, relatives=mode, **options).metrics["test"][MEASURE[outcome]])
+    assert abs(np.mean(areas["group"]) - CHANCE[outcome]) < 0.04
+    assert np.mean(areas["ignore"]) > LEARNT[outcome] - 0.03
 
 
 def test_families_stay_together_in_balanced_splits(families):
@@ -47,18 +51,22 @@ def test_families_stay_together_in_balanced_splits(families):
     assert np.ptp(people.filter(split="train").group_by("fold").agg(pl.sum("status"))["status"].to_numpy()) <= 2
 
 
-def test_relatives_of_listed_test_people_leave_training(families, tmp_path):
+@EVERY_OUTCOME
+def test_relatives_of_listed_test_people_leave_training(families, tmp_path, outcome):
     test = np.arange(800) < 200
-    listed = Plink.read(families.prefix).list_people(test, tmp_path / "test")
-    result = genorisk.train(families.prefix, test_ids=listed, method="lasso", top=10, folds=3)
+    data = Plink.read(families.prefix)
+    options = {"test_ids": data.list_people(test, tmp_path / "test"), "method": "lasso", "top": 10, "folds": 3}
+    result = genorisk.train(families.prefix, **options, **as_outcome(outcome, data))
     people = result.predictions.join(families.truth, on="IID")
     assert not set(people.filter(split="train")["family"]) & set(families.truth.filter(test)["family"])
     assert sum(loss["people"] for loss in result.metrics["people"]["left_out"]) == 800 - len(people)
 
 
-def test_known_groups_stay_together(cohort, tmp_path):
+@EVERY_OUTCOME
+def test_known_groups_stay_together(cohort, tmp_path, outcome):
     read_tsv(cohort.pheno).with_columns(home=pl.int_range(900) // 3 + 1).write_csv(tmp_path / "table.csv")
-    result = genorisk.train(cohort.prefix, covar=tmp_path / "table.csv", groups="home", **PLAIN)
+    options = PLAIN | as_outcome(outcome, Plink.read(cohort.prefix))
+    result = genorisk.train(cohort.prefix, covar=tmp_path / "table.csv", groups="home", **options)
     assert (
         result.predictions["fold"].fill_null("test").to_numpy()[::3]
         == result.predictions["fold"].fill_null("test").to_numpy().reshape(-1, 3).T
@@ -73,13 +81,16 @@ def test_qc_finds_the_simulated_relatives_and_scan_drops_them(families):
     assert genorisk.scan(families.prefix).metrics["n"] < 800 - 16 - 120
 
 
-def test_population_alone_is_no_genetic_gain_and_hardy_weinberg_allows_for_it(tmp_path):
+@EVERY_OUTCOME
+def test_population_alone_is_no_genetic_gain_and_hardy_weinberg_allows_for_it(tmp_path, outcome):
     options = {"cases": 600, "controls": 600, "variants": 4000, "causal": 0, "populations": 2, "fst": 0.2}
     simulated = genorisk.simulate(out=tmp_path / "s", confounding=0.3, prevalence=0.4, **options)
-    naive, careful = genorisk.train(simulated.prefix, **PLAIN), genorisk.train(simulated.prefix, folds=5)
-    assert naive.metrics["test"]["auc"] > 0.65
+    options = as_outcome(outcome, Plink.read(simulated.prefix))
+    naive = genorisk.train(simulated.prefix, **options, **PLAIN)
+    careful = genorisk.train(simulated.prefix, folds=5, **options)
+    assert naive.metrics["test"][MEASURE[outcome]] > LEARNT[outcome]
     assert NO_SIGNAL in careful.summary()
-    assert "imbalanced in ancestry" in careful.summary()
+    assert ("imbalanced in ancestry" if outcome == "binary" else "with ancestry") in careful.summary()
     dropped = [run.metrics["variants"]["dropped"]["out of Hardy-Weinberg equilibrium"] for run in (naive, careful)]
     assert dropped[0] > 50
     assert dropped[1] < 3
@@ -99,7 +110,8 @@ def test_long_range_ld_is_not_adjusted_away(tmp_path):
         assert metrics["gain"]["auc"] > 0.13
 
 
-def test_a_batch_is_adjusted_for_and_never_predicted_from(tmp_path):
+@EVERY_OUTCOME
+def test_a_batch_is_adjusted_for_and_never_predicted_from(tmp_path, outcome):
     random = np.random.default_rng(4)
     batch, calls = random.integers(0, 3, 1200), independent_calls(random, 300, 1200)
     status = random.random(1200) < np.array([0.2, 0.8, 0.3])[batch]
@@ -107,19 +119,24 @@ def test_a_batch_is_adjusted_for_and_never_predicted_from(tmp_path):
     data = Plink.of(calls, status)
     pl.DataFrame({"IID": data.fam[:, 1].tolist(), "batch": batch}).write_csv(tmp_path / "batch.csv")
     prefix = data.write(tmp_path / "s")
-    adjusted = genorisk.train(prefix, covar=tmp_path / "batch.csv", adjust="batch", **PLAIN)
-    assert genorisk.train(prefix, **PLAIN).metrics["gain"]["auc_ci"][0] > 0.1
+    options, measure = PLAIN | as_outcome(outcome, data), MEASURE[outcome]
+    adjusted = genorisk.train(prefix, covar=tmp_path / "batch.csv", adjust="batch", **options)
+    assert genorisk.train(prefix, **options).metrics["gain"][f"{measure}_ci"][0] > (
+        0.1 if outcome == "binary" else 0.03
+    )
     assert NO_SIGNAL in adjusted.summary()
-    assert adjusted.metrics["adjusted_baseline"]["auc"] > 0.7
+    assert adjusted.metrics["adjusted_baseline"][measure] > LEARNT[outcome] + 0.05
     assert adjusted.model.covariates == ()
 
 
-def test_variants_lost_mostly_in_cases_are_dropped(cohort, tmp_path):
+@EVERY_OUTCOME
+def test_variants_lost_mostly_in_cases_are_dropped(cohort, tmp_path, outcome):
     data = Plink.read(cohort.prefix)
     calls = data.calls.copy()
     calls[np.ix_(np.arange(30), np.flatnonzero(data.status == 1)[:55])] = 3
-    metrics = genorisk.train(replace(data, calls=calls).write(tmp_path / "s"), **PLAIN).metrics
-    assert metrics["variants"]["dropped"]["missingness differs between cases and controls"] >= 29
+    prefix = replace(data, calls=calls).write(tmp_path / "s")
+    dropped = genorisk.train(prefix, **PLAIN, **as_outcome(outcome, data)).metrics["variants"]["dropped"]
+    assert sum(count for reason, count in dropped.items() if reason.startswith("missingness")) >= 29
 
 
 def test_projected_people_land_with_their_population_and_strangers_are_flagged(tmp_path):
@@ -141,13 +158,15 @@ def test_projected_people_land_with_their_population_and_strangers_are_flagged(t
     assert flags[10:].sum() <= 2
 
 
-def test_sites_are_left_out_one_at_a_time(cohort, tmp_path):
+@EVERY_OUTCOME
+def test_sites_are_left_out_one_at_a_time(cohort, tmp_path, outcome):
     table = read_tsv(cohort.pheno).with_columns(site=pl.Series(["north", "south", "west"] * 300))
     table.write_csv(tmp_path / "table.csv")
-    result = genorisk.train(cohort.prefix, covar=tmp_path / "table.csv", outer_folds="site", adjust="site", **PLAIN)
+    options = PLAIN | as_outcome(outcome, Plink.read(cohort.prefix)) | {"covar": tmp_path / "table.csv"}
+    result = genorisk.train(cohort.prefix, outer_folds="site", adjust="site", **options)
     assert result.predictions["fold"].to_list() == table["site"].to_list()
     assert list(result.metrics["outer_folds"]) == ["north", "south", "west"]
     listed = Plink.read(cohort.prefix).list_people((table["site"] == "west").to_numpy(), tmp_path / "west")
-    alone = genorisk.train(cohort.prefix, covar=tmp_path / "table.csv", test_ids=listed, adjust="site", **PLAIN)
+    alone = genorisk.train(cohort.prefix, test_ids=listed, adjust="site", **options)
     assert alone.metrics["test"] == result.metrics["outer_folds"]["west"]
-    assert "each level of site in turn" in result.html()
+    assert outcome != "binary" or "each level of site in turn" in result.html()

@@ -18,13 +18,19 @@ from genorisk.options import fitting
 from genorisk.options.training import TrainOptions
 
 from support import PLAIN, Plink, filled, independent_calls, read_tsv
+from support_traits import EVERY_OUTCOME, MEASURE, OPTIONS, OUTCOMES, as_outcome, other_outcomes
 
 RECIPES = {name: {"method": name} for name in fitting.METHODS} | {
     "genome-wide": {"method": "lasso", "top": "all"},
     "window": {"method": "lasso", "fill": "window"},
     "stability": {"select": "stepwise-aic", "method": "enet", "top": 20},
 }
-EVERY_METHOD = pytest.mark.parametrize("method", RECIPES)
+
+
+def paired(methods, turn, with_status):
+    """Each method with a measurement or a time to event, and at the next `turn` with the other; some with a status."""
+    pairs = [(method, OUTCOMES[1 + (number + turn) % 2]) for number, method in enumerate(methods)]
+    return pytest.mark.parametrize(("method", "outcome"), [*((method, "binary") for method in with_status), *pairs])
 
 
 @pytest.fixture(scope="module")
@@ -38,14 +44,14 @@ def structured(tmp_path_factory):
 def same_model(a, b):
     return (
         a.variants.equals(b.variants)
-        and (a.intercept, a.covariate_weights, a.score.distribution)
-        == (b.intercept, b.covariate_weights, b.score.distribution)
+        and (a.intercept, a.covariate_weights, a.score.distribution, a.calibration)
+        == (b.intercept, b.covariate_weights, b.score.distribution, b.calibration)
         and np.array_equal(a.score.axes.loadings, b.score.axes.loadings)
     )
 
 
-@EVERY_METHOD
-def test_test_people_change_no_weight(structured, tmp_path, method):
+@paired(RECIPES, 0, RECIPES)
+def test_test_people_change_no_weight(structured, tmp_path, method, outcome):
     data, random = Plink.read(structured.prefix), np.random.default_rng(0)
     test = random.random(600) < 0.25
     options = {
@@ -53,25 +59,33 @@ def test_test_people_change_no_weight(structured, tmp_path, method):
         "covar": structured.pheno,
         "covariates": "age,sex",
     }
-    options |= RECIPES[method] | {"folds": 3, "mind": 0.15}
+    options |= RECIPES[method] | {
+        "folds": 3,
+        "mind": 0.15,
+        "rank_normalise": (method, outcome) == ("enet", "quantitative"),
+    }
     calls = data.calls.copy()
     calls[:, test] = independent_calls(random, 2500, test.sum())
     calls[np.ix_(np.arange(0, 2500, 10), test)] = 3  # Enough to fail these variants, were the test people counted.
     altered = replace(data, calls=calls).with_status(np.where(test, 1 - data.status, data.status))
     before, after = (
-        genorisk.train(structured.prefix, **options),
-        genorisk.train(altered.write(tmp_path / "b"), **options),
+        genorisk.train(structured.prefix, **options, **as_outcome(outcome, data)),
+        genorisk.train(altered.write(tmp_path / "b"), **options, **as_outcome(outcome, altered)),
     )
     assert before.model.n_variants > 0
     assert before.model.score.axes.n_components == 1
     assert same_model(before.model, after.model)
-    assert before.metrics["test"]["auc"] > 0.65 > after.metrics["test"]["auc"]
+    useful = {"binary": 0.65, "quantitative": 0.05, "survival": 0.6}[outcome]
+    assert before.metrics["test"][MEASURE[outcome]] > useful > after.metrics["test"][MEASURE[outcome]]
 
 
-@pytest.mark.parametrize("method", [*fitting.METHODS[1:], "genome-wide", "window"])
-def test_a_folds_own_people_do_not_shape_its_models(structured, tmp_path, method, monkeypatch):
+WITH_PATHS = [*fitting.METHODS[1:], "genome-wide", "window"]
+
+
+@paired(WITH_PATHS, 0, WITH_PATHS)
+def test_a_folds_own_people_do_not_shape_its_models(structured, tmp_path, method, outcome, monkeypatch):
     given = {"pcs": 0, "folds": 3, "top": None if method == "bayes" else 20, "maf": 0} | RECIPES[method]
-    options = TrainOptions.of(given | ({} if method == "bayes" else {"covar": structured.pheno, "covariates": "age"}))
+    given |= {} if method == "bayes" else {"covar": structured.pheno, "covariates": "age"}
     data, fold = Plink.read(structured.prefix), np.arange(600) % 3
     monkeypatch.setattr("genorisk.fitting.training_sets.split_people", lambda *_: fold)
     for module in ("penalised", "genome_wide"):
@@ -80,10 +94,11 @@ def test_a_folds_own_people_do_not_shape_its_models(structured, tmp_path, method
         "genorisk.fitting.methods.bayes._SETTLED", 9
     )  # The number of passes is shared, like the grid of λ.
     # The Bayesian model reads LD, but no status, from all training people.
-    calls = np.where((fold == 0) & (options.method != "bayes"), data.calls[:, ::-1], data.calls)
+    calls = np.where((fold == 0) & (method != "bayes"), data.calls[:, ::-1], data.calls)
     altered = replace(data, calls=calls).with_status(np.where(fold == 0, 1 - data.status, data.status))
     models = []
-    for prefix in (structured.prefix, altered.write(tmp_path / "altered")):
+    for plink, prefix in ((data, structured.prefix), (altered, altered.write(tmp_path / "altered"))):
+        options = TrainOptions.of(given | as_outcome(outcome, plink))
         sets = prepare_sets(load_cohort([prefix], options), np.arange(600), 20, options)
         models.append(
             list(METHODS[options.method].tune.paths(sets, Recipe.of(options).settings)[-1].batches)[-1]
@@ -95,31 +110,38 @@ def test_a_folds_own_people_do_not_shape_its_models(structured, tmp_path, method
     np.testing.assert_allclose(models[0].weights, models[1].weights, atol=1e-7)
 
 
-def test_permuted_status_gives_chance_auc_despite_preselection(tmp_path):
-    simulated = genorisk.simulate(out=tmp_path / "wide", cases=300, controls=300, variants=100_000)
-    table, tests, tuned = read_tsv(simulated.pheno), [], []
-    for seed in range(8):
-        table.with_columns(pl.col("status").shuffle(seed)).write_csv(tmp_path / "permuted.csv")
-        options = PLAIN | {"top": 2000, "test_fraction": 0.5, "seed": seed, "pheno": tmp_path / "permuted.csv"}
-        result = genorisk.train(simulated.prefix, trait="status", **options)
-        tests.append(result.metrics["test"]["auc"])
-        tuned.append(result.metrics["cv"]["auc"])
-    assert abs(np.mean(tests) - 0.5) < 0.03
-    assert np.mean(tuned) < 0.56  # Selecting outside the folds would give nearly 1.
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    return genorisk.simulate(out=tmp_path_factory.mktemp("wide") / "wide", cases=300, controls=300, variants=100_000)
 
 
-@EVERY_METHOD
-def test_threads_and_memory_change_no_byte(structured, tmp_path, method):
-    files = []
+@EVERY_OUTCOME
+def test_a_permuted_outcome_gives_chance_accuracy_despite_preselection(wide, outcome):
+    table, tests, tuned = read_tsv(wide.pheno), [], []
+    for seed in range(8 if outcome == "binary" else 2):
+        permuted = other_outcomes(table.with_columns(pl.col("status").shuffle(seed)))
+        options = PLAIN | OPTIONS[outcome] | {"top": 2000, "test_fraction": 0.5, "seed": seed, "pheno": permuted}
+        result = genorisk.train(wide.prefix, **options)
+        tests.append(result.metrics["test"][MEASURE[outcome]])
+        tuned.append(result.metrics["cv"][MEASURE[outcome]])
+    chance = 0 if outcome == "quantitative" else 0.5
+    assert abs(np.mean(tests) - chance) < 0.03
+    assert np.mean(tuned) < chance + 0.06  # Selecting outside the folds would give nearly 1.
+
+
+@paired(RECIPES, 1, ["auto", "stepwise-aic", "genome-wide"])
+def test_threads_and_memory_change_no_byte(structured, tmp_path, method, outcome):
+    files, options = [], RECIPES[method] | as_outcome(outcome, Plink.read(structured.prefix))
     for name, running in {"one": {"threads": 1}, "five": {"threads": 5}, "small": {"memory": "300MB"}}.items():
-        genorisk.train(structured.prefix, out=tmp_path / name, folds=3, no_report=True, **RECIPES[method], **running)
+        genorisk.train(structured.prefix, out=tmp_path / name, folds=3, no_report=True, **options, **running)
         files.append(
             [(tmp_path / name / file).read_bytes() for file in ("model.genorisk", "metrics.json", "predictions.tsv")]
         )
     assert files[0] == files[1] == files[2]
 
 
-def test_files_per_chromosome_in_any_order_give_the_same_model(structured, tmp_path):
+@EVERY_OUTCOME
+def test_files_per_chromosome_in_any_order_give_the_same_model(structured, tmp_path, outcome):
     data, random = Plink.read(structured.prefix), np.random.default_rng(1)
     chromosome = data.bim[:, 0].astype(int)
     parts = [
@@ -128,7 +150,8 @@ def test_files_per_chromosome_in_any_order_give_the_same_model(structured, tmp_p
         .write(tmp_path / f"c{low}")
         for low, high in ((9, 22), (0, 2), (2, 9))
     ]
-    whole, split = genorisk.train(structured.prefix, method="lasso"), genorisk.train(parts, method="lasso")
+    options = {"method": "lasso"} | ({} if outcome == "binary" else {"top": 50, **as_outcome(outcome, data)})
+    whole, split = genorisk.train(structured.prefix, **options), genorisk.train(parts, **options)
     assert whole.model.variants["id"].to_list() == split.model.variants["id"].to_list()
     np.testing.assert_allclose(whole.model.variants["weight"], split.model.variants["weight"], atol=2e-3)
     assert whole.predictions.sort("IID")["split"].to_list() == split.predictions.sort("IID")["split"].to_list()
@@ -192,11 +215,13 @@ def test_model_report_and_figures_name_no_person_and_no_folder(cohort, trained, 
         assert picture.with_suffix(".tsv").is_file()
 
 
-def test_refit_saves_a_model_of_everyone_and_keeps_the_honest_test(cohort):
-    plain, refitted = genorisk.train(cohort.prefix, **PLAIN), genorisk.train(cohort.prefix, refit=True, **PLAIN)
-    everyone = genorisk.train(cohort.prefix, test_fraction=0, **PLAIN)
+@EVERY_OUTCOME
+def test_refit_saves_a_model_of_everyone_and_keeps_the_honest_test(cohort, outcome):
+    options = PLAIN | as_outcome(outcome, Plink.read(cohort.prefix))
+    plain, refitted = genorisk.train(cohort.prefix, **options), genorisk.train(cohort.prefix, refit=True, **options)
+    everyone = genorisk.train(cohort.prefix, test_fraction=0, **options)
     assert refitted.metrics["test"] == plain.metrics["test"]
     assert refitted.model.variants.equals(everyone.model.variants)
-    assert "refitted on everyone" in refitted.html()
+    assert outcome != "binary" or "refitted on everyone" in refitted.html()
     assert everyone.metrics["test"] is None
     assert "optimistic" in everyone.summary()

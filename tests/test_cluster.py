@@ -12,8 +12,8 @@ from genorisk import InputError
 from genorisk.runtime.parallel import cluster as dask_layer
 
 from support import FROZEN, PLAIN, Plink
-from support_traits import as_outcome
 from support_gwas import World
+from support_traits import as_outcome
 
 RESULTS = ("model.genorisk", "metrics.json", "predictions.tsv")
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}

@@ -21,19 +21,21 @@ from genorisk.genotypes import Block, Groups
 from genorisk.genotypes.levels import hard_calls
 from genorisk.options.cohort import Quality
 
+_MISSING_BY_VALUE = HETEROZYGOUS_MALES + 1
 REASONS = {
     MISSING_CALLS: "too many missing calls",
     RARE: "too rare",
     MISSING_BY_STATUS: "missingness differs between cases and controls",
     HARDY_WEINBERG: "out of Hardy-Weinberg equilibrium",
     HETEROZYGOUS_MALES: "on X and heterozygous in males",
+    _MISSING_BY_VALUE: "missingness differs between the trait's upper and lower half",
 }
 _CALLS_AT_ONCE = 2_000_000
 
 
 def count_reasons(reasons: np.ndarray) -> dict[str, int]:
     tally = np.bincount(reasons, minlength=len(REASONS) + 1)
-    return {text: int(tally[code]) for code, text in REASONS.items() if tally[code] or code != HETEROZYGOUS_MALES}
+    return {text: int(tally[code]) for code, text in REASONS.items() if tally[code] or code < HETEROZYGOUS_MALES}
 
 
 class VariantFilter:
@@ -46,7 +48,9 @@ class VariantFilter:
         members[:, people] = sets
         sex = sex_of(cohort.genotypes)
         case, female = cohort.outcome.cases, sex == 2
-        self._by_status = Groups(np.stack([members & ~case, members & case], axis=1).reshape(2 * len(sets), -1))
+        upper = np.array([cohort.outcome.upper_group(some) for some in members])
+        self._by_value = not np.array_equal(upper, members & case)
+        self._by_status = Groups(np.stack([members & ~upper, upper], axis=1).reshape(2 * len(sets), -1))
         self._controls_of_sets = Groups(members & ~case)
         self._female_controls = Groups(members & ~case & female)
         self._on_x = cohort.genotypes.on("X")
@@ -63,7 +67,8 @@ class VariantFilter:
         """Counts (variants, sets, status, 4), and those (variants, sets, 4) that Hardy-Weinberg is tested on."""
         counts = block.counts(self._by_status).reshape(len(block), -1, 2, 4)
         certain = block.certain_calls()
-        diploid = counts[:, :, 0] if certain is block else certain.counts(self._controls_of_sets)
+        controls = counts[:, :, 0] + counts[:, :, 1] if self._by_value else counts[:, :, 0]
+        diploid = controls if certain is block else certain.counts(self._controls_of_sets)
         if self._on_x[rows].any():
             diploid = np.where(self._on_x[rows, None, None], certain.counts(self._female_controls), diploid)
         return counts, np.ascontiguousarray(diploid)
@@ -72,6 +77,8 @@ class VariantFilter:
         """uint8 (variants, sets): `PASSED`, or a key of `REASONS`."""
         reasons = np.empty(counts.shape[:2], np.uint8)
         exact_tests.apply_filters(counts, diploid, self._limits, self._log_factorial, reasons)
+        if self._by_value:
+            reasons[reasons == MISSING_BY_STATUS] = _MISSING_BY_VALUE
         doubtful = np.flatnonzero((reasons == HARDY_WEINBERG).any(axis=1))
         if self._ancestry:
             step = max(1, _CALLS_AT_ONCE // max(len(self._controls), 1))

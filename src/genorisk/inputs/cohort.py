@@ -14,14 +14,15 @@ from genorisk.errors import InputError, examples, people_text
 from genorisk.formats.genotypes.genotype_files import files_of, open_genotypes, read_variant_list
 from genorisk.formats.tables.values import Column
 from genorisk.genotypes import Genotypes
-from genorisk.inputs.outcome import read_outcome, stray_values, unfollowed
+from genorisk.inputs.outcome import read_outcome, unfollowed
+from genorisk.inputs.strays import stray_values
 from genorisk.inputs.tables import TableFiles, unwanted_people
 from genorisk.inputs.traits import several_traits
 from genorisk.ledger import Ledger
 from genorisk.model import level_codes, levels_of
 from genorisk.options.cohort import CohortOptions
 from genorisk.options.values import split_columns
-from genorisk.outcomes import Binary, Outcome, Survival
+from genorisk.outcomes import Binary, Outcome, Quantitative, Survival
 
 MOST_LEVELS = 200
 _MOST_DESIGN_CODES = 30
@@ -118,10 +119,10 @@ def _with_outcome(cohort: Cohort, options: CohortOptions) -> Cohort:
     cohort = cohort.without(~outcome.known, "no status" if outcome.kind == "binary" else "no value for the outcome")
     for reason, failing in unfollowed(outcome, cohort.included, options).items():
         cohort = cohort.without(failing, reason)
-    if (stray := stray_values(outcome, cohort.included)).any():
+    if isinstance(outcome, Quantitative) and (stray := stray_values(outcome.measured, cohort.included)).any():
         cohort.ledger.caution(
-            f"{people_text(stray.sum(), 'have')} a value of {cohort.trait} far beyond all others, like a code for "
-            "missing or another unit, and took no part. Correct the table if those values are real."
+            f"{people_text(stray.sum(), 'have')} a value of {cohort.trait} unlike all others, as a code for missing "
+            "or another unit would be, and took no part. Correct the table if those values are real."
         )
         cohort = cohort.without(stray, f"a stray value of {cohort.trait}")
     _check_varies(outcome.take(cohort.included), cohort.trait)
@@ -140,6 +141,10 @@ def _with_covariates(cohort: Cohort, names: Sequence[str], max_loss: float) -> C
 
 def _check_outcome_names(options: CohortOptions, names: list[str]) -> None:
     options.check_outcome()
+    if options.trait and options.trait.lower() in {
+        name.lower() for name in filter(None, (options.time, options.entry))
+    }:
+        raise InputError(f"{options.trait} marks the event, so it cannot also be --time or --entry.")
     if options.trait and options.trait.lower() in {name.lower() for name in names}:
         raise InputError(f"{options.trait} is the trait, so it cannot also be a covariate or a grouping.")
 

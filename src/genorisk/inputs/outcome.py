@@ -6,14 +6,16 @@ import numpy as np
 
 from genorisk.errors import InputError, examples, people_text
 from genorisk.formats.tables.values import Column, read_status
+from genorisk.inputs.strays import minus_nine_is_real, repeated_codes
 from genorisk.inputs.tables import TableFiles
 from genorisk.ledger import Ledger
 from genorisk.options.cohort import Phenotype
 from genorisk.outcomes import Binary, Outcome, Quantitative, Survival
 
 _MOST_CODES = 10  # No more different numbers than this may be codes, and not a measurement.
-_STRAY_GAP = 3  # In widths of the range of all other values.
-_MOST_STRAYS = 0.1
+_CENSORED = {"censored", "censor", "alive", "living", "no event", "event-free", "none"}
+_DATE = r"^\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}|^\d\d[A-Za-z]{3}\d{4}$|^(19|20)\d\d[01]\d[0-3]\d$"
+_YEAR = r"^(19[5-9]|20[0-4])\d([.,]\d+)?$"
 
 
 def read_outcome(
@@ -40,8 +42,8 @@ def _quantitative(column: Column, options: Phenotype, ledger: Ledger) -> Quantit
     name, column = column.text.name, replace(column, may_be_category=False)
     values = column.numbers().to_numpy().copy()
     minus_nine = column.is_minus_nine()
-    if minus_nine.any() and (np.abs(values + 9) <= 2).sum() >= max(2, minus_nine.sum() / 2):
-        values[minus_nine] = -9  # It lies among values like it, so it is one of them.
+    if minus_nine.any() and minus_nine_is_real(values, int(minus_nine.sum())):
+        values[minus_nine] = -9
     elif minus_nine.any():
         ledger.note(f"-9 in {name} was read as missing, as in PLINK ({people_text(minus_nine.sum())}).")
     if len(known := values[~np.isnan(values)]):
@@ -52,59 +54,73 @@ def _quantitative(column: Column, options: Phenotype, ledger: Ledger) -> Quantit
     return Quantitative(values, rank_normalise=options.rank_normalise)
 
 
-def stray_values(outcome: Outcome, included: np.ndarray) -> np.ndarray:
-    """Who has a measurement such as 9999: a few people, beyond a gap far wider than the range of all the rest."""
-    stray = np.zeros(len(outcome), bool)
-    if not isinstance(outcome, Quantitative) or len(np.unique(outcome.measured[included])) <= 2:
-        return stray
-    for sign in (1, -1):
-        values = np.sort(sign * outcome.measured[included & ~stray])
-        widths = values[:-1] - np.quantile(values, _MOST_STRAYS, method="higher")
-        beyond = np.arange(len(values) - 1, 0, -1)
-        gaps = (np.diff(values) > _STRAY_GAP * widths) & (widths > 0) & (beyond <= _MOST_STRAYS * len(values))
-        if gaps.any():
-            stray |= included & (sign * outcome.measured > values[gaps.argmax()])
-    return stray
-
-
 def _survival(column: Column, in_fam: bool, tables: TableFiles, options: Phenotype, ledger: Ledger) -> Survival:
     assert options.time is not None
-    competing = np.zeros(len(column.text), bool)
-    if options.competing is not None:
-        competing = column.equals(options.competing)
-        if not competing.any():
-            seen = column.labels().drop_nulls().unique().sort()
+    competing = _competing(column, options)
+    status = _events(column.within(~competing), in_fam, options)
+    time = _times(tables.column(options.time), ledger, from_zero=not options.entry)
+    entry = _times(tables.column(options.entry), ledger, from_zero=False) if options.entry else np.zeros(len(time))
+    for group, who in ((status == 0, "without"), (status == 1, "with")):
+        if np.isnan(time[group]).sum() > group.sum() / 2 and np.isnan(time[~group & ~np.isnan(status)]).mean() < 0.5:
             raise InputError(
-                f"Nobody's {column.text.name} is --competing {options.competing}: it holds {examples(seen)}."
+                f"Most people {who} the event have no {options.time}, and leaving them out would bias the risks. Give "
+                "everyone a time: that of the event, or else the end of their follow-up."
             )
-    elif options.case is None and column.labels().drop_nulls().n_unique() > 2:
-        raise InputError(
-            f"{column.text.name} in {column.file} holds {examples(column.labels().drop_nulls().unique().sort(), 6)}. "
-            "With --time it marks the event: name a competing event with --competing, and if need be the event and "
-            "censoring with --case and --control."
-        )
-    status = read_status(column.within(~competing), in_fam, options.case, options.control, Ledger(), set())
-    if (
-        options.case is not None
-        and (other := np.isnan(status) & ~competing & column.labels().is_not_null().to_numpy()).any()
-    ):
-        raise InputError(
-            f"{column.text.name} also holds {examples(column.labels().filter(other).unique().sort())}. Leaving those "
-            "people out would bias the risks: name the value with --competing, or recode it as censored."
-        )
-    time = _times(tables.column(options.time))
-    entry = _times(tables.column(options.entry)) if options.entry else np.zeros(len(time))
     known = (competing | ~np.isnan(status)) & ~np.isnan(time + entry)
     outcome = Survival(np.where(known, time, np.nan), entry, known & (status == 1), known & competing, options.entry)
+    marks = "".join(f", marked {label}" for label in column.labels().filter(outcome.event).head(1))
     ledger.note(
-        f"{column.text.name} and {options.time} in {column.file}: {outcome.describe()}"
-        + (f" and {outcome.competing.sum():,} competing events." if competing.any() else ".")
+        f"{column.text.name} and {options.time} in {column.file}: {outcome.describe()}{marks}"
+        + (f", and {outcome.competing.sum():,} competing events." if competing.any() else ".")
     )
     return outcome
 
 
-def _times(column: Column) -> np.ndarray:
-    return replace(column, may_be_category=False).numbers().to_numpy()
+def _competing(column: Column, options: Phenotype) -> np.ndarray:
+    seen = column.labels().drop_nulls().unique().sort()
+    if options.competing is None:
+        if options.case is None and len(seen) > 2:
+            raise InputError(
+                f"{column.text.name} in {column.file} holds {examples(seen, 6)}. With --time it marks the event: name "
+                "a competing event with --competing, and if need be the event and censoring with --case and --control."
+            )
+        return np.zeros(len(column.text), bool)
+    if not (competing := column.equals(options.competing)).any():
+        raise InputError(f"Nobody's {column.text.name} is --competing {options.competing}: it holds {examples(seen)}.")
+    return competing
+
+
+def _events(column: Column, in_fam: bool, options: Phenotype) -> np.ndarray:
+    """1 for the event, 0 for censoring, NaN if unknown."""
+    labels, control = column.labels(), options.control
+    seen = set(labels.drop_nulls().str.to_lowercase())
+    if options.case is None and control is None and len(seen) == 2 and len(censored := seen & _CENSORED) == 1:
+        control = censored.pop()
+    status = read_status(column, in_fam, options.case, control, Ledger(), set())
+    if options.case is not None and (other := np.isnan(status) & labels.is_not_null().to_numpy()).any():
+        raise InputError(
+            f"{column.text.name} also holds {examples(labels.filter(other).unique().sort())}. Leaving those "
+            "people out would bias the risks: name the value with --competing, or recode it as censored."
+        )
+    return status
+
+
+def _times(column: Column, ledger: Ledger, from_zero: bool) -> np.ndarray:
+    """`from_zero`: follow-up begins at 0, so that calendar years cannot be meant."""
+    name, labels = column.text.name, column.labels().drop_nulls()
+    if labels.str.contains(f"{_DATE}|{_YEAR}" if from_zero else _DATE).sum() > 0.9 * len(labels):
+        raise InputError(
+            f"{name} in {column.file} holds dates, such as {examples(labels, 1)}. Give times in years: since "
+            "recruitment, or as ages, with the age at recruitment in --entry."
+        )
+    times = replace(column, may_be_category=False).numbers().to_numpy().copy()
+    if (coded := repeated_codes(times)).any():
+        ledger.caution(
+            f"{examples(f'{code:g}' for code in np.unique(times[coded]))} in {name} was read as a code for missing "
+            f"({people_text(coded.sum())})."
+        )
+        times[coded] = np.nan
+    return times
 
 
 def unfollowed(outcome: Outcome, included: np.ndarray, options: Phenotype) -> dict[str, np.ndarray]:
@@ -113,7 +129,9 @@ def unfollowed(outcome: Outcome, included: np.ndarray, options: Phenotype) -> di
         return {}
     early = included & (outcome.time <= outcome.entry)
     censored = included & ~outcome.event
-    if options.entry and (early & censored).sum() > censored.sum() / 2:
+    if (early & censored).sum() > censored.sum() / 2:
+        if not options.entry:
+            raise InputError(f"For most people {options.time} is 0 or less. Give the years since follow-up began.")
         raise InputError(
             f"For most people {options.time} is not after {options.entry}. Give both on one scale, such as age at the "
             "end of follow-up and age at recruitment; or leave out --entry, and name age in --covariates."

@@ -44,11 +44,15 @@ class Outcome(ABC):
     @property
     @abstractmethod
     def cases(self) -> np.ndarray:
-        """Who has the disease or the event. Variant QC compares them with everyone else."""
+        """Who has the disease or the event. Hardy-Weinberg equilibrium is tested in everyone else."""
 
     @property
     def controls(self) -> np.ndarray:
         return self.known & ~self.cases
+
+    def upper_group(self, members: np.ndarray) -> np.ndarray:
+        """Those of the `members` whose missing calls variant QC compares with the other members'."""
+        return members & self.cases
 
     @property
     def groups(self) -> dict[str, np.ndarray]:

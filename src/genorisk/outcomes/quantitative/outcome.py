@@ -60,6 +60,11 @@ class Quantitative(Outcome):
     def controls(self) -> np.ndarray:
         return self.cases
 
+    def upper_group(self, members: np.ndarray) -> np.ndarray:
+        """Above the members' own median."""
+        values = self.measured[members & self.known]
+        return members & (self.measured > np.median(values)) if len(values) else members & False
+
     @property
     def strata(self) -> np.ndarray:
         """Quarters of the trait."""

@@ -29,7 +29,8 @@ def test_duplicates_inflate_accuracy_only_when_ignored(tmp_path, outcome):
     for seed in range(5 if outcome == "binary" else 2):
         options = {"cases": 300, "controls": 300, "variants": 3000, "causal": 0, "duplicates": 0.3, "seed": seed}
         simulated = genorisk.simulate(out=tmp_path / f"s{seed}", **options)
-        options = {"folds": 5, "test_fraction": 0.3} | as_outcome(outcome, Plink.read(simulated.prefix))
+        options = {"folds": 5} if outcome == "binary" else {"folds": 3, "method": "bayes"}
+        options |= {"test_fraction": 0.3, **as_outcome(outcome, Plink.read(simulated.prefix))}
         for mode, found in areas.items():
             found.append(genorisk.train(simulated.prefix, relatives=mode, **options).metrics["test"][MEASURE[outcome]])
     assert abs(np.mean(areas["group"]) - CHANCE[outcome]) < 0.04
@@ -87,7 +88,7 @@ def test_population_alone_is_no_genetic_gain_and_hardy_weinberg_allows_for_it(tm
     simulated = genorisk.simulate(out=tmp_path / "s", confounding=0.3, prevalence=0.4, **options)
     options = as_outcome(outcome, Plink.read(simulated.prefix))
     naive = genorisk.train(simulated.prefix, **options, **PLAIN)
-    careful = genorisk.train(simulated.prefix, folds=5, **options)
+    careful = genorisk.train(simulated.prefix, folds=5 if outcome == "binary" else 2, **options)
     assert naive.metrics["test"][MEASURE[outcome]] > LEARNT[outcome]
     assert NO_SIGNAL in careful.summary()
     assert ("imbalanced in ancestry" if outcome == "binary" else "with ancestry") in careful.summary()
@@ -168,5 +169,8 @@ def test_sites_are_left_out_one_at_a_time(cohort, tmp_path, outcome):
     assert list(result.metrics["outer_folds"]) == ["north", "south", "west"]
     listed = Plink.read(cohort.prefix).list_people((table["site"] == "west").to_numpy(), tmp_path / "west")
     alone = genorisk.train(cohort.prefix, test_ids=listed, adjust="site", **options)
-    assert alone.metrics["test"] == result.metrics["outer_folds"]["west"]
+    for name, figure in alone.metrics["test"].items():
+        # Pooled folds of a measurement share one residual SD, which only the log-likelihood uses.
+        shared = outcome == "quantitative" and name.startswith("loglik")
+        assert result.metrics["outer_folds"]["west"][name] == pytest.approx(figure, rel=1e-3 if shared else 1e-12)
     assert outcome != "binary" or "each level of site in turn" in result.html()

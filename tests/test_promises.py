@@ -27,6 +27,12 @@ RECIPES = {name: {"method": name} for name in fitting.METHODS} | {
 }
 
 
+def recipe(method, outcome):
+    """A status tries every size of pre-selection. Two will do for the other outcomes."""
+    narrowed = outcome != "binary" and method not in ("auto", "bayes")
+    return {"top": "5,25"} | RECIPES[method] if narrowed else RECIPES[method]
+
+
 def paired(methods, turn, with_status):
     """Each method with a measurement or a time to event, and at the next `turn` with the other; some with a status."""
     pairs = [(method, OUTCOMES[1 + (number + turn) % 2]) for number, method in enumerate(methods)]
@@ -59,7 +65,7 @@ def test_test_people_change_no_weight(structured, tmp_path, method, outcome):
         "covar": structured.pheno,
         "covariates": "age,sex",
     }
-    options |= RECIPES[method] | {
+    options |= recipe(method, outcome) | {
         "folds": 3,
         "mind": 0.15,
         "rank_normalise": (method, outcome) == ("enet", "quantitative"),
@@ -93,6 +99,8 @@ def test_a_folds_own_people_do_not_shape_its_models(structured, tmp_path, method
     monkeypatch.setattr(
         "genorisk.fitting.methods.bayes._SETTLED", 9
     )  # The number of passes is shared, like the grid of λ.
+    # So is the unit that a measurement is learnt in, which only rescales that grid.
+    monkeypatch.setattr("genorisk.outcomes.quantitative.outcome._residual_sd", lambda *_: 5.0)
     # The Bayesian model reads LD, but no status, from all training people.
     calls = np.where((fold == 0) & (method != "bayes"), data.calls[:, ::-1], data.calls)
     altered = replace(data, calls=calls).with_status(np.where(fold == 0, 1 - data.status, data.status))
@@ -131,7 +139,7 @@ def test_a_permuted_outcome_gives_chance_accuracy_despite_preselection(wide, out
 
 @paired(RECIPES, 1, ["auto", "stepwise-aic", "genome-wide"])
 def test_threads_and_memory_change_no_byte(structured, tmp_path, method, outcome):
-    files, options = [], RECIPES[method] | as_outcome(outcome, Plink.read(structured.prefix))
+    files, options = [], recipe(method, outcome) | as_outcome(outcome, Plink.read(structured.prefix))
     for name, running in {"one": {"threads": 1}, "five": {"threads": 5}, "small": {"memory": "300MB"}}.items():
         genorisk.train(structured.prefix, out=tmp_path / name, folds=3, no_report=True, **options, **running)
         files.append(

@@ -115,7 +115,7 @@ def calibrated(recipe: Recipe, request: RiskRequest, sets: TrainingSets, tuning:
     return Fit(
         recipe=recipe,
         request=request,
-        sets=sets,
+        sets=replace(sets),  # Without the genotypes that it has cached, which a run of many traits would pile up.
         tuning=tuning,
         out_of_fold_slope=float(slopes[0]),
         slope=float(own_slope),

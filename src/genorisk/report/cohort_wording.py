@@ -102,10 +102,9 @@ def variant_methods(subject: str, cohort: Cohort, options: CohortOptions, found:
         filters.append(f"more than {100 * options.geno:g}% of calls missing")
     if options.maf > 0:
         filters.append(f"a minor allele frequency below {options.maf:g}")
-    if options.test_missing > 0 and outcome.cases.any() and outcome.controls.any():
-        filters.append(
-            f"missingness that differed between {listed(groups)} (Fisher's exact p < {options.test_missing:g})"
-        )
+    if options.test_missing > 0 and 0 < outcome.upper_group(outcome.known).sum() < outcome.known.sum():
+        compared = listed(groups) or "the trait's upper and lower half"
+        filters.append(f"missingness that differed between {compared} (Fisher's exact p < {options.test_missing:g})")
     if options.hwe > 0 and not outcome.cases.all():
         among = f" in {groups[1]}" if outcome.cases.any() else ""
         allowing = ", both pooled and allowing for ancestry" if found.components else ""

@@ -1,5 +1,8 @@
 """`--population`: z-scores and percentiles in any ancestry, risk from a published score, the report and the pages."""
 
+from genorisk.inputs.population import open_population
+from genorisk.ledger import Ledger
+from genorisk.options.scoring import PredictOptions
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -229,3 +232,12 @@ def test_1000_genomes_places_the_other_people_of_hapmap3(public, tmp_path):
     assert groups["MKK"]["similar_to"].is_null().mean() > 0.9
     assert np.corrcoef(others["z_score"], others["theirs"])[0, 1] > 0.998
     assert (others["z_score"] - others["theirs"]).abs().mean() < 0.05
+
+
+def test_labels_may_have_headings_of_several_words(folder, tmp_path):
+    labels = pl.read_csv(folder / "labels.csv")
+    described = {"Sample name": "IID", "Population name": pl.lit("Some long name"), "Population code": pl.lit("X")}
+    described |= {"Superpopulation code": "group", "Population elastic ID": pl.lit("X")}
+    labels.select(**described).write_csv(tmp_path / "samples.tsv", separator="\t")
+    options = PredictOptions.of(among(folder) | {"population_labels": tmp_path / "samples.tsv"})
+    assert open_population(options, None, Ledger()).labels.to_list() == labels["group"].to_list()

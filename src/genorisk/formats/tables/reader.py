@@ -19,7 +19,7 @@ from genorisk.formats.text import TextLines, read_bytes
 from genorisk.options.held import Held
 
 FAMILY_NAMES = ("fid", "famid", "familyid")
-PERSON_NAMES = ("iid", "individualid", "sampleid", "sample", "subjectid", "eid", "id")
+PERSON_NAMES = ("iid", "individualid", "sampleid", "samplename", "sample", "subjectid", "eid", "id")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _HEADER_WITHIN = 200
 _HEAD_CHARACTERS = 1 << 18
@@ -69,6 +69,8 @@ def read_table(path: Path, requested: Sequence[str] = ()) -> Table:
     readings = [(delimiter, rows, _head(_until_fault(rows()))) for delimiter, rows in _readings(path)]
     if not any(head for _, _, head in readings):
         raise InputError(f"{path} is empty.")
+    if readings[-1][0] == " " and _is_even(readings[0][2]) and not _is_even(readings[-1][2]):
+        readings.pop()  # Between tabs, the words of a heading such as "Sample name" are not columns.
     choices = [
         (_fitness(head, at, wanted), -at, -i) for i, (_, _, head) in enumerate(readings) for at in range(len(head))
     ]
@@ -178,6 +180,10 @@ def _fitness(head: list[Row], at: int, wanted: set[str]) -> tuple[int, int]:
     known += len({simplified(name) for name in names} & {*FAMILY_NAMES, *PERSON_NAMES})
     as_wide = sum(len(row) - len(cells) in (0, 1) for _, row in head[at + 1 : at + 6])
     return known * (as_wide > 0 or at == len(head) - 1 or known > 1), as_wide
+
+
+def _is_even(head: list[Row]) -> bool:
+    return _regularity(head) == (True, len(head))
 
 
 def _regularity(head: list[Row]) -> tuple[bool, int]:

@@ -1,8 +1,5 @@
 """`--population`: z-scores and percentiles in any ancestry, risk from a published score, the report and the pages."""
 
-from genorisk.inputs.population import open_population
-from genorisk.ledger import Ledger
-from genorisk.options.scoring import PredictOptions
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +11,9 @@ from scipy import special, stats
 
 import genorisk
 from genorisk import InputError
+from genorisk.inputs.population import open_population
+from genorisk.ledger import Ledger
+from genorisk.options.scoring import PredictOptions
 from genorisk.report.person import file_names
 
 from support import Plink, read_tsv, vcf_records, write_score, write_vcf

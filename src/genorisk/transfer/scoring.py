@@ -9,28 +9,24 @@ import polars as pl
 
 from genorisk.errors import InputError
 from genorisk.genotypes import Genotypes, allele_frequency
-from genorisk.genotypes.alleles import NO_ID, physical_chromosome
+from genorisk.genotypes.alleles import NO_ID
 from genorisk.genotypes.sums import Placement, project_people
 from genorisk.genotypes.window import filled_in_score
 from genorisk.model import BY_COPIES, IDENTITY, Axes, Score
 from genorisk.runtime import parallel
 from genorisk.transfer.finding import Finder
-from genorisk.transfer.locating import OVERLAPPED, POORLY_IMPUTED, AbsentSites
-from genorisk.transfer.matching import ABSENT, AMBIGUOUS, OTHER_ALLELES, SEVERAL, Match
+from genorisk.transfer.locating import POORLY_IMPUTED, AbsentSites
+from genorisk.transfer.matching import ABSENT, Match
 from genorisk.transfer.mislabelling import MISLABELLED, mislabelled_entries
+from genorisk.transfer.shortfall import FAILED_QC, likely_cause
 from genorisk.transfer.summing import Terms, score_terms, sum_scores
-from genorisk.transfer.unlisted import NO_REFERENCE
 
 if TYPE_CHECKING:
     from genorisk.transfer.imputation.scores import Imputer
 
 UNUSABLE = "unusable: not a single variant"
-IMPUTED, FAILED_QC = "imputed", "failed QC in this cohort"
+IMPUTED = "imputed"
 HAPLOID = ["Y", "MT"]
-_OTHER_CHIP = (
-    "They are probably from another chip. Impute from a panel with --reference, or lower --min-coverage to score the "
-    "part that they have. A model of your own can be trained again with --extract and their .bim."
-)
 _LEAST_AXES_SHARE = 0.5
 
 
@@ -277,10 +273,11 @@ class _Check:
         if present < self.min_coverage - 1e-9 or present == 0:
             holders = "The genotypes and the panel" if self.imputer else "The genotypes"
             build = f" The score's positions are on {score.build}." if score.build else ""
+            cause = likely_cause(account, found, self.target, self.in_panel or self.match, self.imputer)
             raise InputError(
                 f"{holders} hold {found.sum():,} of {name}'s "
                 f"{len(variants):,} variants, which is {present:.0%} of its score; --min-coverage asks for "
-                f"{self.min_coverage:.0%}. {self._likely_cause(account, found)}{build}"
+                f"{self.min_coverage:.0%}. {cause}{build}"
             )
         if self.imputer and (gap := self.imputer.gap(account["chrom"].filter(~found & (share > 0)))):
             self.imputer.ledger.caution(gap)
@@ -318,44 +315,3 @@ class _Check:
         return replace(
             scored, score=scored.score + added.score, coverage=coverage, account=account, departures=added.departures
         )
-
-    def _likely_cause(self, account: pl.DataFrame, found: np.ndarray) -> str:
-        lost, target = account.filter(~found), self.target
-
-        def explains(reason: pl.Expr) -> bool:
-            return float(lost.filter(reason)["share"].sum()) > float(lost["share"].sum()) / 2
-
-        if explains(pl.col("outcome") == FAILED_QC):
-            return "Most of the rest fails QC here. Relax --geno, --hwe, --test-missing or --min-info."
-        if explains(pl.col("outcome") == MISLABELLED):
-            return "The frequencies of the rest show their alleles mislabelled. Check the file's strand and alleles."
-        if explains(pl.col("outcome") == POORLY_IMPUTED):
-            return "Most of the rest is below --min-info. Lower it."
-        placed = (target.variants["pos"] > 0).any() or (target.unread and target.chromosomes != ["0"])
-        by_rsid = (self.in_panel or self.match).by_rsid  # Then what was not found is absent, on any build.
-        if not (placed and (account["pos"] > 0).any()):
-            cause = "One side has no positions, so variants are matched on ID, and the IDs differ."
-            return f"{cause} {_OTHER_CHIP if by_rsid else 'Give both rsIDs.'}"
-        if explains(~physical_chromosome(pl.col("chrom")).is_in(target.chromosomes)):
-            covered = ", ".join(target.chromosomes[:25])
-            return f"They cover only chromosome {covered}. Give the files of all chromosomes together."
-        if self.imputer and explains(pl.col("chrom").is_in(self.imputer.alignment.panel.lacks(lost["chrom"]))):
-            return self.imputer.gap(lost["chrom"])
-        if explains(pl.col("outcome") == AMBIGUOUS):
-            return "Their strand is mixed or unknown, so A/T and C/G SNPs cannot be read. Put the file on one strand."
-        if (self.in_panel or self.match).other_build and not by_rsid:
-            return (
-                "The positions disagree and the IDs do not make up for it: this is probably another genome build. "
-                "Give both rsIDs, or give --chain a chain file from the model's build to the genotypes'. If the "
-                "builds are the same, the genotypes lack these variants: impute them with --reference."
-            )
-        if explains(pl.col("outcome").is_in([NO_REFERENCE, OVERLAPPED, SEVERAL])):
-            return (
-                "Most of the rest could be either of several variants, such as an insertion or a deletion. Give "
-                "--ref-alleles a .pvar or a VCF of the score's sites, or give the score columns REF and ALT."
-            )
-        if explains(pl.col("outcome") == OTHER_ALLELES):
-            return "The alleles differ at most shared sites. Recode alleles such as 1/2 or A/B as bases."
-        if self.imputer:
-            return f"The rest are not in the panel. {self.imputer.gap(lost['chrom']) or 'Use a denser one.'}"
-        return _OTHER_CHIP

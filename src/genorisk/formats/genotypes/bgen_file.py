@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property, partial
 from itertools import islice
@@ -14,8 +14,10 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
+from genorisk.formats.genotypes.bgen_source import BgenSource
 from genorisk.formats.genotypes.plink import people_table
 from genorisk.formats.genotypes.records import (
+    Deferred,
     Item,
     Piece,
     Plan,
@@ -33,6 +35,8 @@ from genorisk.genotypes.alleles import NO_ID
 from genorisk.genotypes.normal_form import LONGEST_REPEAT
 from genorisk.ledger import Ledger
 
+Reader = Callable[[Any], Iterable[Item]]  # From one of the library's variants.
+_FASTER_UNDECODED = 50
 _BY_CHROMOSOME = (
     "SELECT chromosome, COUNT(*), MAX(file_start_position + size_in_bytes) FROM Variant GROUP BY 1 ORDER BY 3"
 )
@@ -69,7 +73,14 @@ class BgenFile:
     def indexed(self) -> bool:
         return self._chromosomes is not None
 
-    def plan(self, wanted: Wanted | None, by_index: bool, parts: int) -> Plan:
+    def plan(self, wanted: Wanted | None, by_index: bool, parts: int, defer: bool = False) -> Plan:
+        plan = self._decoding(wanted, by_index, parts)
+        if not defer or (source := BgenSource.of(self.path, len(self.people))) is None:
+            return plan
+        pieces: list[Piece] = [partial(_deferring, piece, source) for piece in plan.pieces]
+        return Plan(pieces, plan.calls / _FASTER_UNDECODED, plan.whole, source.at)
+
+    def _decoding(self, wanted: Wanted | None, by_index: bool, parts: int) -> Plan:
         pieces: list[Piece]
         calls = len(self.people) * (min(len(wanted.places), self._count) if wanted else self._count)
         if wanted and by_index and self._chromosomes:
@@ -167,13 +178,33 @@ def _name(variant: Any) -> str:
     return next((name for name in (variant.rsid, variant.varid) if name not in ("", NO_ID)), NO_ID)
 
 
-def _read_through(path: Path, share: slice, sieve: Sieve | None) -> Iterator[Item]:
+def _deferring(piece: Callable[..., Iterator[Item]], source: BgenSource) -> Iterator[Item]:
+    """The piece, with its usual variants left in the file."""
+    sites: list[tuple[Any, ...]] = []
+    places: list[tuple[int, int]] = []
+    with source.path.open("rb") as file:
+
+        def records(variant: Any) -> Iterable[Item]:
+            alleles = variant.alleles
+            if len(alleles) != 2 or (place := source.place_of(file, variant.fileoffset)) is None:
+                return _records(variant)
+            end = variant.pos + max(map(len, alleles)) - 1
+            sites.append((variant.chrom, variant.pos, _name(variant), *alleles, end, False, nan, 0.0))
+            places.append(place)
+            return ()
+
+        yield from piece(records)
+    if sites:
+        yield Deferred(sites, places)
+
+
+def _read_through(path: Path, share: slice, sieve: Sieve | None, records: Reader | None = None) -> Iterator[Item]:
     with _opened(path) as reader:
         for variant in islice(reader, share.start, share.stop):
             name, lengths = _name(variant), set(map(len, variant.alleles))
             end = variant.pos + max(lengths, default=1) - 1
             if sieve is None or sieve.passes(variant.chrom, variant.pos, end, len(lengths) > 1, name):
-                yield from _records(variant)
+                yield from (records or _records)(variant)
             else:
                 yield Skipped(variant.chrom, 1, name.startswith("rs"))
         needed, found = variant.next_variant_offset, path.stat().st_size
@@ -181,7 +212,7 @@ def _read_through(path: Path, share: slice, sieve: Sieve | None) -> Iterator[Ite
             raise InputError(f"{path} is cut off: it has {found:,} bytes, and needs {needed:,}. Copy it again.")
 
 
-def _read_at(path: Path, places: Sequence[tuple[int, int]]) -> Iterator[Item]:
+def _read_at(path: Path, places: Sequence[tuple[int, int]], records: Reader | None = None) -> Iterator[Item]:
     """The variants at these file offsets, which should have these positions."""
     with _opened(path) as reader:
         # The library's own look-ups first load every offset in the index. So make variants as its copies are made.
@@ -191,7 +222,7 @@ def _read_at(path: Path, places: Sequence[tuple[int, int]]) -> Iterator[Item]:
             variant = make(stream, offset, *layout)
             if variant.pos != position:
                 raise InputError(f"{path}.bgi is not the index of {path}. Index the file again.")
-            yield from _records(variant)
+            yield from (records or _records)(variant)
 
 
 def _records(variant: Any) -> Iterator[Record]:

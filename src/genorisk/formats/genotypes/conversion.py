@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError, naming_full_disk
-from genorisk.formats.genotypes.records import Encoded, Piece, Plan, Record, Skipped
+from genorisk.formats.genotypes.records import Deferred, Encoded, HardRecords, Piece, Plan, Record, Skipped
 from genorisk.formats.genotypes.scratch import ScratchFolder, scratch_home
 from genorisk.formats.genotypes.wanted import Wanted
 from genorisk.formats.variant_names import VARIANT_SCHEMA, physical_name, standardise
@@ -81,6 +81,8 @@ class _Decoded:
     skipped: Counter[str] = field(default_factory=Counter)
     skipped_rsids: int = 0
     unusable: Counter[str] = field(default_factory=Counter)
+    deferred: list[pl.DataFrame] = field(default_factory=list)
+    places: list[np.ndarray] = field(default_factory=list)
 
 
 def convert(
@@ -91,7 +93,8 @@ def convert(
     parts = -(-_PIECES_PER_WORKER * workers // len(files)) if workers > 1 else 1
     if wanted:  # Each piece opens its file again, which must not become most of the work.
         parts = min(parts, 1 + sum(map(len, wanted.lists)) // _FEWEST_IN_PIECE)
-    plans = [file.plan(wanted, by_index, parts) for file in files]
+    defer = wanted is not None and options.min_info is None  # Quality may have to be estimated from the calls.
+    plans = [file.plan(wanted, by_index, parts, defer) for file in files]
     home = scratch_home(options.scratch)
     _plan_room(files, plans, wanted, home)
     folder = ScratchFolder(home)
@@ -123,7 +126,7 @@ def _plan_room(files: Sequence[Encoded], plans: Sequence[Plan], wanted: Wanted |
     stated = 0 if wanted else sum(plan.whole.count for plan in plans if plan.whole)
     calls = max(stated * n_people, len(wanted.places) * n_people if wanted else sum(plan.calls for plan in plans))
     disk = f"roughly {parallel.size_text(calls / 4)} of scratch disk ({parallel.size_text(2 * calls)} for dosages)"
-    parallel.plan(n_people, stated, 0.25, disk)
+    parallel.plan(n_people, stated, 0.25, "" if all(plan.source_at for plan in plans) else disk)
     if (least := stated * n_people / 4) > (free := shutil.disk_usage(home).free):
         raise InputError(
             f"The decoded genotypes need at least {parallel.size_text(least)}, and {home} has "
@@ -189,14 +192,25 @@ def _decode(piece: Piece, path: Path, n_people: int, stem: Path, estimate_qualit
                 if (size := size + 1) == len(batch):
                     store(rows[-size:])
                     size = 0
-                    if len(rows) > _ROWS_AS_TUPLES:
-                        tabulate(rows)
-                        rows = []
+            elif isinstance(item, HardRecords):
+                if size:
+                    store(rows[-size:])
+                    size = 0
+                rows += item.sites
+                calls.write(item.packed.ravel().data)
+                decoded.fractional.append(np.zeros(len(item.sites), bool))
+                decoded.estimated.append(np.ones(len(item.sites)))
+            elif isinstance(item, Deferred):
+                decoded.deferred.append(pl.DataFrame(item.sites, _RECORD_SCHEMA, orient="row"))
+                decoded.places.append(np.array(item.places, np.int64).reshape(-1, 2))
             elif isinstance(item, Skipped):
                 decoded.skipped[item.chrom] += item.records
                 decoded.skipped_rsids += item.with_rsid
             else:
                 decoded.unusable[item] += 1
+            if not size and len(rows) > _ROWS_AS_TUPLES:
+                tabulate(rows)
+                rows = []
         store(rows[len(rows) - size :])
         tabulate(rows)
     return decoded
@@ -224,7 +238,9 @@ def _assemble(
     options: Reading,
     ledger: Ledger,
 ) -> Genotypes:
-    table = pl.concat([pl.DataFrame(schema=_RECORD_SCHEMA), *(t for p in pieces.values() for t in p.tables)]).rechunk()
+    stored = [table for piece in pieces.values() for table in piece.tables]
+    deferred = [table for piece in pieces.values() for table in piece.deferred]
+    table = pl.concat([pl.DataFrame(schema=_RECORD_SCHEMA), *stored, *deferred]).rechunk()
     unusable = sum((piece.unusable for piece in pieces.values()), Counter[str]())
     for reason, count in unusable.items():
         ledger.caution(f"{count:,} records of {file.path.name} were left out: {reason}.")
@@ -251,11 +267,16 @@ def _assemble(
         if guessed := (np.isnan(stated) & (estimated != 1)).sum():
             ledger.note(f"{file.path.name} states no imputation quality for {guessed:,} variants, so it was estimated.")
     has_dosages = any(source.fractional.any() for source in sources)
+    in_file = (
+        [plan.source_at(np.concatenate([part for p in pieces.values() for part in p.places]))]
+        if deferred and plan.source_at
+        else []
+    )
     return Genotypes(
         standardise(table.select(*VARIANT_SCHEMA)),
         file.people,
-        sources,
-        has_dosages,
+        [*sources, *in_file],
+        has_dosages or bool(in_file),  # Calls that are still in the file may be dosages.
         poor,
         unread,
         names_reference=table["names_reference"].to_numpy(),

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement, pairwise
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
 
 from genorisk.formats.genotypes.wanted import Wanted
-from genorisk.genotypes import Unread
+from genorisk.genotypes import Source, Unread
 
 QUALITY_FIELDS = ("R2", "DR2", "INFO", "RSQ")  # Of Minimac, Beagle, IMPUTE and MaCH.
 
@@ -37,6 +37,20 @@ class Record(NamedTuple):
     copies: np.ndarray
 
 
+class HardRecords(NamedTuple):
+    """Several records at once: each one's fields but for its `copies`, and their whole calls, as a .bed has them."""
+
+    sites: list[tuple[Any, ...]]
+    packed: np.ndarray
+
+
+class Deferred(NamedTuple):
+    """Records whose calls stay in the file until they are read: their fields but for `copies`, and where each lies."""
+
+    sites: list[tuple[Any, ...]]
+    places: list[tuple[int, int]]
+
+
 class Skipped(NamedTuple):
     """Records of one chromosome that nobody wants, and how many of them have an rsID."""
 
@@ -50,7 +64,7 @@ NO_GENOTYPES = "they have no GT, DS, HDS or GP"
 UNKNOWN_PLOIDY = "they are on X or Y, and without GT it is unknown whether a dosage is out of 1 or of 2"
 
 # Part of a file, for a worker process to read. In place of a record that is unusable, it yields the reason.
-Item = Record | Skipped | str
+Item = Record | HardRecords | Deferred | Skipped | str
 Piece = Callable[[], Iterator[Item]]
 
 
@@ -61,11 +75,15 @@ def without_the_site(record: Record, ploidy: np.ndarray) -> Record:
 
 @dataclass(frozen=True)
 class Plan:
-    """How to read a file. `whole` says what it holds, if known beforehand; `calls` is a rough measure of the work."""
+    """How to read a file. `whole` says what it holds, if known beforehand; `calls` is a rough measure of the work.
+
+    source_at: makes a source of the `places` of `Deferred` records, if the pieces yield any.
+    """
 
     pieces: list[Piece]
     calls: float
     whole: Unread | None = None
+    source_at: Callable[[np.ndarray], Source] | None = None
 
 
 class Encoded(Protocol):
@@ -78,8 +96,11 @@ class Encoded(Protocol):
     def indexed(self) -> bool:
         """Whether a plan `by_index` looks variants up by position, and so misses those that only their ID finds."""
 
-    def plan(self, wanted: Wanted | None, by_index: bool, parts: int) -> Plan:
-        """In about `parts` pieces. `by_index` allows finding the wanted variants by position alone."""
+    def plan(self, wanted: Wanted | None, by_index: bool, parts: int, defer: bool = False) -> Plan:
+        """In about `parts` pieces. `by_index` allows finding the wanted variants by position alone.
+
+        `defer` allows leaving calls in the file, where they will be read only about once.
+        """
 
 
 def shares(total: int, parts: int) -> list[slice]:

@@ -14,9 +14,11 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
+from genorisk.formats.genotypes import text_spans, vcf_calls
 from genorisk.formats.genotypes.plink import people_table
 from genorisk.formats.genotypes.records import Item, Piece, Plan, Skipped, shares
 from genorisk.formats.genotypes.scratch import scratch_home
+from genorisk.formats.genotypes.text_spans import Span
 from genorisk.formats.genotypes.vcf_out import BGZF_END
 from genorisk.formats.genotypes.vcf_records import ANY_OTHER_ALLELE, Decoder, name_of
 from genorisk.formats.genotypes.vcf_text import Excerpt, excerpts, malformed, may_mark_first_phase
@@ -33,6 +35,8 @@ _LAST_POSITION = 2**31 - 2
 _CALLS_PER_BYTE = 10  # Roughly, in a compressed file.
 _BYTES_PER_LOOK_UP = 10_000  # Reading through this much of a compressed file of a few people costs as much.
 _FEW_PEOPLE = 10
+_WORTH_LOOKING_UP = 0.02  # For a larger share of the records, it is faster to read them all as text.
+_FASTER_FROM_TEXT = 2
 _FEWEST_BLANKS = 3
 _STRAY_REFERENCE_CALLS = 0.05
 _MOSTLY_VARIANTS = 0.9  # A file with more rows that lack an ALT lists all sites.
@@ -75,12 +79,19 @@ class VcfFile:
     def indexed(self) -> bool:
         return self._contents is not None
 
-    def plan(self, wanted: Wanted | None, by_index: bool, parts: int) -> Plan:
+    def plan(self, wanted: Wanted | None, by_index: bool, parts: int, defer: bool = False) -> Plan:
         size, decoder = self.path.stat().st_size, self._decoder
         calls, sieve = size * _CALLS_PER_BYTE, wanted.sieve if wanted else None
         through: Piece = partial(_read_binary, decoder, sieve)
         if self._text:
             through = partial(_read_text, decoder, sieve, scratch_home(self._scratch))
+        if self._text and len(self.people) >= vcf_calls.FEWEST_PEOPLE:
+            listed = self._contents[0] if by_index and self._contents else 0
+            is_sparse = wanted and by_index and self._contents and len(wanted.places) < _WORTH_LOOKING_UP * listed
+            if not is_sparse and (spans := text_spans.split(self.path, parts)):
+                read = partial(_read_text, decoder, sieve, scratch_home(self._scratch))
+                stated = Unread(listed, frozenset()) if listed and not wanted else None
+                return Plan([partial(read, span) for span in spans], calls / _FASTER_FROM_TEXT, stated)
         if not (by_index and self._contents):
             return Plan([through], calls)
         count, chromosomes = self._contents
@@ -232,8 +243,8 @@ def _read_binary(decoder: Decoder, sieve: Sieve | None) -> Iterator[Item]:
                 yield Skipped(variant.CHROM, 1, name_of(variant).startswith("rs"))
 
 
-def _read_text(decoder: Decoder, sieve: Sieve | None, scratch: Path) -> Iterator[Item]:
-    for excerpt in excerpts(decoder.path, sieve):
+def _read_text(decoder: Decoder, sieve: Sieve | None, scratch: Path, span: Span | None = None) -> Iterator[Item]:
+    for excerpt in excerpts(decoder.path, sieve, span, decoder):
         if not isinstance(excerpt, Excerpt):
             yield excerpt
             continue

@@ -5,7 +5,7 @@ Parsing calls is slow. And cyvcf2 hands on a malformed record, and then crashes,
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,10 @@ import numpy as np
 import polars as pl
 
 from genorisk.errors import InputError
-from genorisk.formats.genotypes.records import NEGATIVE_POSITION, Skipped
+from genorisk.formats.genotypes.records import NEGATIVE_POSITION, Item, Skipped
+from genorisk.formats.genotypes.text_spans import Span, lines_in
+from genorisk.formats.genotypes.vcf_calls import UsualLines
+from genorisk.formats.genotypes.vcf_records import Decoder
 from genorisk.formats.genotypes.wanted import Sieve
 from genorisk.formats.text import read_pieces
 from genorisk.runtime.jit import kernel, step
@@ -47,7 +50,10 @@ def may_mark_first_phase(header: bytes) -> bool:
     return re.match(rb"##fileformat=VCFv4\.[4-9]", header) is not None
 
 
-def excerpts(path: Path, sieve: Sieve | None) -> Iterator[Excerpt | Skipped | str]:
+def excerpts(
+    path: Path, sieve: Sieve | None, span: Span | None = None, decoder: Decoder | None = None
+) -> Iterator[Excerpt | Item]:
+    """Of the whole file, or of a `span` from `text_spans.split`. With a `decoder`, usual lines come decoded."""
     pieces, text = _whole_lines(path), b""
     while not (names := _COLUMN_NAMES.search(text)):
         if (piece := next(pieces, None)) is None:
@@ -61,10 +67,13 @@ def excerpts(path: Path, sieve: Sieve | None) -> Iterator[Excerpt | Skipped | st
         declared = "".join(f"##contig=<ID={name}>\n" for name in sorted(contigs)).encode()
         return Excerpt(meta + declared + names[0], kept, n_lines)
 
-    for piece in itertools.chain([text[names.end() :]], pieces):
+    usual = decoder and UsualLines.of(meta, tabs - 8, decoder.provisional, decoder.with_quality)
+    body = itertools.chain([text[names.end() :]], pieces) if span is None else map(_below_header, lines_in(path, span))
+    for piece in body:
         if may_mark_first_phase(meta):
             piece = piece.replace(b"\t|", b"\t").replace(b"\t/", b"\t")
-        lines, count, chromosomes, excluded = _sifted(path, piece, tabs, sieve)
+        decoded, lines, count, chromosomes, excluded = _sifted(path, piece, tabs, sieve, usual)
+        yield from decoded
         yield from itertools.repeat(NEGATIVE_POSITION, excluded)
         yield from (skipped for skipped in chromosomes if skipped.records)
         contigs.update(skipped.chrom for skipped in chromosomes)
@@ -77,6 +86,13 @@ def excerpts(path: Path, sieve: Sieve | None) -> Iterator[Excerpt | Skipped | st
         yield excerpt()
 
 
+def _below_header(text: bytes) -> bytes:
+    if not text.startswith(b"#"):
+        return text
+    names = _COLUMN_NAMES.search(text)
+    return text[names.end() :] if names else re.sub(rb"\A(?:##.*\n)*", b"", text)
+
+
 def site_fields(path: Path) -> Iterator[list[str]]:
     """The nine fields before the calls, of every line."""
     for excerpt in excerpts(path, None):
@@ -85,20 +101,23 @@ def site_fields(path: Path) -> Iterator[list[str]]:
                 yield site[1].decode(errors="replace").split("\t")
 
 
-def _sifted(path: Path, text: bytes, tabs: int, sieve: Sieve | None) -> tuple[bytes, int, list[Skipped], int]:
-    """The wanted lines, how many they are, the rest of each chromosome, and how many have a negative position."""
-    ends = _line_ends(text)
+def _sifted(
+    path: Path, text: bytes, tabs: int, sieve: Sieve | None, usual: UsualLines | None
+) -> tuple[Sequence[Item], bytes, int, list[Skipped], int]:
+    """The usual wanted lines, decoded; the other wanted lines, and how many they are; the rest of each chromosome;
+    and how many have a negative position.
+    """
+    ends = _long_line_ends(text) if usual else _line_ends(text)
     if (np.diff(ends, prepend=0) <= 2).any():
         text = b"".join(line for line in text.splitlines(keepends=True) if not line.isspace())
         ends = _line_ends(text)
     if not len(ends):
-        return b"", 0, [], 0
+        return [], b"", 0, [], 0
     starts = np.r_[0, ends[:-1]]
     facts, ids = np.zeros((5, len(ends)), int), np.empty(len(text), np.uint8)
     n_read, n_bytes = _scan(np.frombuffer(text, np.uint8), starts, _END, facts, ids)
     if n_read < len(ends):
         raise malformed(path, text[starts[n_read] : ends[n_read]])
-    _check_fields(path, text, len(ends), tabs)
     wanted, chromosomes = np.full(len(ends), sieve is None), []
     if sieve and len(sieve.ids):
         wanted = sieve.named(_as_series(ids[:n_bytes]))
@@ -109,9 +128,16 @@ def _sifted(path: Path, text: bytes, tabs: int, sieve: Sieve | None) -> tuple[by
         rest = ~wanted[first:stop]
         chromosomes.append(Skipped(name, int(rest.sum()), int(run[_HAS_RSID, rest].sum())))
     wanted &= facts[_POS] >= 0
+    decoded: Sequence[Item] = []
+    taken = np.zeros(len(ends), bool)
+    if usual:
+        decoded, taken[wanted] = usual.decode(text, starts[wanted].tolist(), ends[wanted].tolist())
+        wanted &= ~taken
+    if not taken.all():
+        _check_fields(path, text, len(ends), tabs)
     if not wanted.all():
         text = b"".join(text[a:b] for a, b in zip(starts[wanted].tolist(), ends[wanted].tolist(), strict=True))
-    return text, int(wanted.sum()), chromosomes, int((facts[_POS] < 0).sum())
+    return decoded, text, int(wanted.sum()), chromosomes, int((facts[_POS] < 0).sum())
 
 
 def _whole_lines(path: Path) -> Iterator[bytes]:
@@ -127,6 +153,13 @@ def _whole_lines(path: Path) -> Iterator[bytes]:
 
 def _line_ends(text: bytes) -> np.ndarray:
     return np.flatnonzero(np.frombuffer(text, np.uint8) == _NEW_LINE) + 1
+
+
+def _long_line_ends(text: bytes) -> np.ndarray:
+    ends = [0]
+    while end := text.find(b"\n", ends[-1]) + 1:
+        ends.append(end)
+    return np.array(ends[1:], int)
 
 
 def _as_series(lines: np.ndarray) -> pl.Series:

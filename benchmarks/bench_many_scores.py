@@ -99,7 +99,7 @@ def _fresh_for_gnomon(folder: Path, prefix: Path) -> None:
 
 
 def bench_thousand_scores() -> None:
-    """GENORISK_SCORES=100 runs a tenth of it. The files are 2.5 GB, and take some minutes to make the first time."""
+    """GENORISK_SCORES=100 runs a tenth of it. Its files take some minutes to make the first time."""
     count = int(os.environ.get("GENORISK_SCORES", 1000))
     sizes = np.geomspace(100, 100_000, count).round().astype(int)
     sizes[::10] = 1_000_000

@@ -9,6 +9,7 @@ import pytest
 import genorisk
 from genorisk import InputError
 from genorisk.formats.genotypes.plink import read_bim
+from genorisk.genotypes import columns
 from genorisk.jobs.prediction_run import PredictionRun
 
 _SIZES = {"PGS000001": 40, "PGS000002": 600, "PGS000003": 5, "PGS000004": 300}
@@ -72,3 +73,12 @@ def test_a_run_stops_if_no_score_is_left_or_a_name_is_mistyped(place: Path) -> N
     ):
         with pytest.raises(InputError, match=message):
             genorisk.predict(given, place / "cohort")
+
+
+def test_a_cluster_gives_the_same_scores(place: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(columns, "_FEWEST_PEOPLE_TO_SEND", 0)
+    with distributed.Client(processes=False, n_workers=1, threads_per_worker=2, dashboard_address=None) as client:
+        spread = genorisk.predict(place / "catalog", place / "cohort", cluster=client)
+        assert client.cluster.scheduler.n_tasks > 0
+    assert spread.scores.equals(genorisk.predict(place / "catalog", place / "cohort").scores)

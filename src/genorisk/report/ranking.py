@@ -21,8 +21,7 @@ def ranking_report(study: Ranking, verdict: list[str], inputs: Sequence[str]) ->
     external, cohort = study.external, study.external.cohort
     words = VOCABULARY[external.outcome.kind]
     baseline = interval(study.overall.baseline.headline)
-    reference = f"Without any score, {adjusted_for(study)} give {words.the_headline} {baseline}."
-    unusable = [[name, cause] for name, cause in study.unusable.items()]
+    reference = f"From {adjusted_for(study)} without any score, {words.the_headline} is {baseline}."
     sections: dict[str, list[Part]] = {
         "Ranking": [
             *([Text(reference)] if adjusted_for(study) else []),
@@ -31,7 +30,7 @@ def ranking_report(study: Ranking, verdict: list[str], inputs: Sequence[str]) ->
             Details("Every two of the leading scores", [_pairs(study.pairs, words)]),
         ],
         "Subgroups": [part for place, group in enumerate(study.subgroups, 1) for part in _level(group, words, place)],
-        "Scores that were left out": [Table("Each with its cause.", ["Score", "Cause"], unusable)] if unusable else [],
+        "Scores that were left out": [Text(f"{name}: {cause}") for name, cause in study.unusable.items()],
         "People and variants": cohort_parts.flow(external.account, {"Validated on": external.outcome}),
         "Ancestry within this cohort": cohort_parts.ancestry_parts(
             cohort, external.people, external.ancestry, external.confounding, [external.options.by]

@@ -29,6 +29,7 @@ from genorisk.genotypes import Genotypes, Listing, Unread, evenly_spaced
 from genorisk.genotypes.alleles import UNKNOWN_ALLELE
 from genorisk.ledger import Ledger
 from genorisk.options.cohort import Reading
+from genorisk.runtime import parallel
 
 _NAME = re.compile(r"(?i).*\.(g?vcf(\.b?gz)?|g?bcf)")
 _LAST_POSITION = 2**31 - 2
@@ -37,6 +38,7 @@ _BYTES_PER_LOOK_UP = 10_000  # Reading through this much of a compressed file of
 _FEW_PEOPLE = 10
 _WORTH_LOOKING_UP = 0.02  # For a larger share of the records, it is faster to read them all as text.
 _FASTER_FROM_TEXT = 2
+_BYTES_PER_SPAN = 1 << 25
 _FEWEST_BLANKS = 3
 _STRAY_REFERENCE_CALLS = 0.05
 _MOSTLY_VARIANTS = 0.9  # A file with more rows that lack an ALT lists all sites.
@@ -88,7 +90,9 @@ class VcfFile:
         if self._text and len(self.people) >= vcf_calls.FEWEST_PEOPLE:
             listed = self._contents[0] if by_index and self._contents else 0
             is_sparse = wanted and by_index and self._contents and len(wanted.places) < _WORTH_LOOKING_UP * listed
-            if not is_sparse and (spans := text_spans.split(self.path, parts)):
+            # However few records are wanted, all the text must be unpacked, which is worth sharing out.
+            n_spans = max(parts, min(size // _BYTES_PER_SPAN, 4 * parallel.thread_count()))
+            if not is_sparse and (spans := text_spans.split(self.path, n_spans)):
                 read = partial(_read_text, decoder, sieve, scratch_home(self._scratch))
                 stated = Unread(listed, frozenset()) if listed and not wanted else None
                 return Plan([partial(read, span) for span in spans], calls / _FASTER_FROM_TEXT, stated)

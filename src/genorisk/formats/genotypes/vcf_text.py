@@ -67,7 +67,7 @@ def excerpts(
         declared = "".join(f"##contig=<ID={name}>\n" for name in sorted(contigs)).encode()
         return Excerpt(meta + declared + names[0], kept, n_lines)
 
-    usual = decoder and UsualLines.of(meta, tabs - 8, decoder.provisional, decoder.with_quality)
+    usual = UsualLines.of(meta, tabs - 8, decoder.provisional, decoder.with_quality) if decoder else None
     body = itertools.chain([text[names.end() :]], pieces) if span is None else map(_below_header, lines_in(path, span))
     for piece in body:
         if may_mark_first_phase(meta):

@@ -169,7 +169,9 @@ def enter(models: dict[str, RiskModel], external: ExternalCohort) -> dict[str, E
     results: dict[str, Scored | InputError] = {}
     for centred in (True, False):  # As alone, a published score's missing calls take this cohort's frequencies.
         names = [name for name, model in models.items() if model.score.centred == centred]
-        scored = names and apply_scores(
+        if not names:
+            continue
+        scored = apply_scores(
             [models[name].score for name in names],
             cohort.genotypes,
             external.options.min_coverage,

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby, pairwise
+from math import prod
 from typing import Self
 
 import numpy as np
@@ -154,7 +155,7 @@ def _stretches(calls: Sources, columns: Sequence[Column]) -> list[tuple[int, int
 def _sum_stretch(calls: Sources, item: tuple[list[Column], ...]) -> _Totals:
     plain, gaps = item
     padded = -(-calls.n_people // PEOPLE_PER_STEP) * PEOPLE_PER_STEP
-    totals = _Totals(np.zeros((len(plain), padded)), np.zeros((len(gaps), calls.n_people, WIDTH)))
+    totals = _Totals(np.zeros((len(plain), padded)), _aligned_zeros(len(gaps), calls.n_people, WIDTH))
     needed = np.zeros(sum(map(len, calls.parts)), bool)
     for column in (*plain, *gaps):
         needed[column.rows] = True
@@ -185,6 +186,13 @@ def _sum_stretch(calls: Sources, item: tuple[list[Column], ...]) -> _Totals:
     return totals
 
 
+def _aligned_zeros(*shape: int) -> np.ndarray:
+    """Starting on a cache line, so that no vector straddles two."""
+    space = np.zeros(prod(shape) + 8)
+    start = -space.ctypes.data % 64 // 8
+    return space[start : start + prod(shape)].reshape(shape)
+
+
 def _block_ends(calls: Sources, rows: np.ndarray) -> np.ndarray:
     """No block spans two sources, since a few dosages would make dosages of all its hard calls."""
     borders = np.unique(np.r_[0, np.searchsorted(rows, np.cumsum([len(part) for part in calls.parts]))]).tolist()
@@ -197,7 +205,7 @@ class _HardSums:
 
     def __init__(self, n_sums: int, n_people: int) -> None:
         self._singly = lookup_kernel.is_available()
-        self._totals = np.zeros((n_sums, n_people) if self._singly else (-(-n_sums // WIDTH), n_people, WIDTH))
+        self._totals = _aligned_zeros(*((n_sums, n_people) if self._singly else (-(-n_sums // WIDTH), n_people, WIDTH)))
 
     def add(self, block: HardCalls, entries: dict[int, tuple[np.ndarray, np.ndarray]]) -> None:
         """Each listed sum gains the values of its own variants of the block."""

@@ -68,6 +68,7 @@ def test_genotyping_error_is_adjusted_for_and_real_signal_survives(linked, tmp_p
     assert flawed["adjusted_baseline"]["auc"] > 0.7
     assert "the load of minor alleles" in flawed["ancestry"]["quality_adjusted"]
     assert abs(flawed["test"]["auc"] - 0.5) < 0.04
+    assert flawed["gain"]["auc_ci"][0] <= 0
     clean = genorisk.train(linked[0].prefix, **QUICK).metrics
     assert clean["ancestry"]["quality_followed"] == []
     for name, data in {
@@ -130,6 +131,50 @@ def test_males_have_one_coding_on_x(tmp_path, stated):
     data, male = with_x("mixed", stated)
     people = genorisk.train(data.write(tmp_path / "mixed"), **options).predictions
     assert people["score"].std() == 0 or abs(np.corrcoef(people["score"], male)[0, 1]) < 0.1
+
+
+@pytest.mark.parametrize("kind", ["download", "download of X", "bed", "vcf"])
+def test_a_womans_heterozygotes_on_x_stay_as_they_are(tmp_path, kind):
+    """Each of these files can show only one kind of homozygote."""
+    data = with_x("0/2", False)[0].people([1])
+    calls, weights = data.calls[:, 0], np.random.default_rng(0).normal(size=1000) * (np.arange(1000) >= 600)
+    data.bim[:, 4], data.bim[:, 5] = "A", "G"
+    on_x = replace(data, bim=data.bim[600:])
+    score, options = weights_file(tmp_path / "w.txt", on_x, weights[600:]), {}
+    sites = [(*row[[1, 0, 3]], copies) for row, copies in zip(data.bim, calls, strict=True)]
+    if kind == "bed":
+        data.bim[calls != 1, 4], data.bim[calls == 2, 5] = "0", "A"
+        path = replace(data, calls=data.calls % 2).write(tmp_path / "one")
+    elif kind == "vcf":
+        head = "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\ther\n"
+        rows = (f"{c}\t{p}\t{name}\tG\tA\t.\t.\t.\tGT\t{g - 1}/1\n" for name, c, p, g in sites if g)
+        (path := tmp_path / "one.vcf").write_text(head + "".join(rows))
+        rows = (f"{name} {c} {p} A G G {w}" for (name, c, p, _), w in zip(sites[600:], weights[600:], strict=True))
+        score = write_score(score, "rsID chr_name chr_position effect_allele other_allele REF effect_weight", *rows)
+        options = {"absent": "reference"}
+    else:
+        rows = (f"{name}\t{c}\t{p}\t{['GG', 'AG', 'AA'][g]}\n" for name, c, p, g in sites[600 * ("X" in kind) :])
+        (path := tmp_path / "one.txt").write_text("".join(rows))
+    assert genorisk.predict(score, path, **options).scores["score"][0] == pytest.approx(weights @ calls)
+
+
+def test_excluded_variants_stay_out_of_a_published_score_too(linked, tmp_path):
+    simulated, score = linked[0], tmp_path / "truth.tsv"
+    simulated.causal.select(rsID="id", effect_allele="allele", effect_weight="effect").write_csv(score, separator="\t")
+    (tmp_path / "out.txt").write_text("\n".join(left_out := simulated.causal["id"][:2]))
+    used = genorisk.train(simulated.prefix, scores=score, exclude=tmp_path / "out.txt", **PLAIN).model.variants["id"]
+    assert set(simulated.causal["id"]) - set(used) == set(left_out)
+
+
+def test_a_score_built_on_these_people_is_not_ranked_beside_a_model(linked, tmp_path):
+    data = linked[1]
+    data.people(np.arange(0, 2000, 4)).write(tmp_path / "first")
+    data.people(np.flatnonzero(np.arange(2000) % 4)).write(tmp_path / "second")
+    genorisk.train(tmp_path / "first", out=tmp_path / "run", no_report=True, **PLAIN)
+    model = genorisk.train(tmp_path / "second", method="bayes", folds=3, test_fraction=0, relatives="ignore").model
+    genorisk.export(model, out=(own := tmp_path / "own.txt"))
+    found = genorisk.validate(tmp_path / "run", tmp_path / "second", scores=own, relatives="ignore")
+    assert any("built on these same people" in cause for cause in found.study.unusable.values())
 
 
 def test_one_lambda_that_does_not_converge_ends_only_its_path(cohort, monkeypatch):

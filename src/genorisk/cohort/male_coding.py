@@ -8,17 +8,19 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from genorisk.errors import people_text
 from genorisk.genotypes import Dosages, Genotypes, HardCalls, Sources, evenly_spaced
+from genorisk.genotypes.alleles import UNKNOWN_ALLELE
 from genorisk.genotypes.dosage_kernels import NO_DOSAGE, UNITS_PER_ALLELE
 from genorisk.genotypes.dosages import Calls
 from genorisk.ledger import Ledger
 
 _PAR1_END, _PAR2_START = 2_781_479, 154_584_238  # The widest limits among builds 36 to 38.
 _MOST_VARIANTS = 4000
-# A woman has about one rare homozygote for five heterozygotes, so one in 50,000 would have none beside so many.
-_FEWEST_SINGLE_COPIES = 60
+# A woman has about one rare homozygote for six heterozygotes. Where ten are due, one in 20,000 would have none.
+_SINGLES_PER_HOMOZYGOTE, _FEWEST_DUE = 6, 10
 _STRAY_SHARE = 0.01
 
 
@@ -69,14 +71,20 @@ def with_males_doubled(genotypes: Genotypes, ledger: Ledger) -> Genotypes:
         return replace(genotypes, batches=[with_males_doubled(batch, ledger) for batch in genotypes.batches])
     positions = genotypes.variants["pos"].to_numpy()
     haploid = genotypes.on("X") & ((positions == 0) | ~may_be_pseudoautosomal(positions))
-    if not haploid.any():
+    if not haploid.any() or _named_by_own_calls(genotypes, haploid):
         return genotypes
-    rows = evenly_spaced(np.flatnonzero(haploid), _MOST_VARIANTS)
-    none, one, two = genotypes.sum_over_variants(rows, np.tile(np.eye(4, 3), (len(rows), 1, 1))).T
-    sex = genotypes.people["sex"].to_numpy()
+    on_x, sex, listing = _copies(genotypes, haploid), genotypes.people["sex"].to_numpy(), genotypes.listing
+    single = on_x[1]
+    lacks = (on_x <= _STRAY_SHARE * single) & (sex != 2) & (single >= 0.95)
+    lacks[0] &= not (listing.sequenced or listing.only_carried or listing.blank_for_reference)
+    if not lacks.any():
+        return genotypes
+    # Some files show one homozygote seldom or never, on any chromosome. Its absence from X then says nothing.
+    elsewhere = _copies(genotypes, genotypes.autosomal)
+    due = single / np.maximum((elsewhere[1] + _SINGLES_PER_HOMOZYGOTE) / (elsewhere + 1), _SINGLES_PER_HOMOZYGOTE)
     # A stated male needs only more single copies than wrong calls would give him.
-    plenty = (sex != 2) & (one >= np.where(sex == 1, 0.05 * (none + one + two), _FEWEST_SINGLE_COPIES)) & (one >= 0.5)
-    start = np.select([plenty & (two <= _STRAY_SHARE * one), plenty & (none <= _STRAY_SHARE * one)], [0, 2], -1)
+    lacks &= np.where(sex == 1, single >= 0.05 * on_x.sum(axis=0), due >= _FEWEST_DUE)
+    start = np.select([lacks[2], lacks[0]], [0, 2], -1)
     if (start < 0).all():
         return genotypes
     ledger.note(
@@ -84,3 +92,16 @@ def with_males_doubled(genotypes: Genotypes, ledger: Ledger) -> Genotypes:
         "Those were read as 0 or 2."
     )
     return replace(genotypes, sources=[_Doubled(genotypes.calls, haploid, start)])
+
+
+def _copies(genotypes: Genotypes, marked: np.ndarray) -> np.ndarray:
+    """(3, people): at how many of a sample of the marked variants each person has 0, 1 and 2 copies."""
+    if not len(rows := evenly_spaced(np.flatnonzero(marked), _MOST_VARIANTS)):
+        return np.zeros((3, genotypes.n_people))
+    return genotypes.sum_over_variants(rows, np.tile(np.eye(4, 3), (len(rows), 1, 1))).T
+
+
+def _named_by_own_calls(genotypes: Genotypes, marked: np.ndarray) -> bool:
+    """A download, or a .bed made from one, knows only the alleles that its person has. Single copies are two bases."""
+    unknown = (pl.col("allele") == UNKNOWN_ALLELE) | (pl.col("other") == UNKNOWN_ALLELE)
+    return genotypes.n_people == 1 and genotypes.variants.filter(marked).select(unknown.any()).item()

@@ -10,6 +10,7 @@ from genorisk.outcomes import Outcome, fit_regression
 from genorisk.regression import linear_predictor
 
 _SLOPE_PRIOR_SD = 0.3
+_UNAIDED_Z = 2.5
 
 
 def calibration_slopes(design: np.ndarray, outcome: Outcome, scores: np.ndarray) -> np.ndarray:
@@ -20,6 +21,19 @@ def calibration_slopes(design: np.ndarray, outcome: Outcome, scores: np.ndarray)
     ridge = np.r_[np.zeros(design.shape[1]), np.full(scores.shape[1], _SLOPE_PRIOR_SD**-2)]
     fit = fit_regression(np.c_[design, scores], outcome, offset=scores.sum(axis=1), ridge=ridge)
     return np.maximum(1 + fit.weights[design.shape[1] :], 0)
+
+
+def predicts_unaided(design: Design, people: np.ndarray, outcome: Outcome, score: np.ndarray) -> bool:
+    """Whether an out-of-fold score follows the outcome without any measures of genotyping quality beside it.
+
+    Such a measure is part error and part true genotype. A score that learns the true part sharpens the measure, and so
+    seems to add to it, while it says nothing of the outcome by itself.
+    """
+    if not design.typing.adjusted:
+        return True
+    others = [term not in design.typing.terms for term in design.terms]
+    fit = fit_regression(np.c_[design.matrix[people][:, others], score], outcome)
+    return bool(fit.weights[-1] > _UNAIDED_Z * fit.errors[-1])
 
 
 def unshrunk(outcome: Outcome, scores: np.ndarray, offsets: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from genorisk.cohort import Cohort
-from genorisk.fitting.calibration import GeneticPart, NestedModels, calibration_slopes
+from genorisk.fitting.calibration import GeneticPart, NestedModels, calibration_slopes, predicts_unaided
 from genorisk.fitting.candidates import Tuning
 from genorisk.fitting.outside import OutsideScore
 from genorisk.fitting.recipe import Recipe
@@ -101,6 +101,8 @@ def calibrated(recipe: Recipe, request: RiskRequest, sets: TrainingSets, tuning:
     parts = sets.unit * np.c_[tuning.best.score, sets.outside_out_of_fold]
     slopes = calibration_slopes(sets.design.matrix[people], outcome, parts if outside else parts[:, :1])
     own_slope, outside_slope = (slopes[0], slopes[-1]) if recipe.rescaled else (1.0, 1.0)
+    if not predicts_unaided(sets.design, people, outcome, parts[:, 0]):
+        own_slope = 0.0
     own, own_values = _own_score(sets, tuning, sets.unit * own_slope)
     everyone, left_out = GeneticPart(own_values), GeneticPart(own_slope * parts[:, 0])
     factors = sets.unit * outside_slope * sets.mix[-1]

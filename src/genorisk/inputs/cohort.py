@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from genorisk.cohort import Cohort
-from genorisk.cohort.male_coding import with_males_doubled
 from genorisk.errors import InputError, examples, people_text
 from genorisk.formats.genotypes.genotype_files import files_of, open_genotypes, read_variant_list
 from genorisk.formats.tables.values import Column
@@ -75,7 +74,7 @@ def open_cohort(
     ledger, modelled = Ledger(), (*options.covariates, *options.adjust)
     names = list(dict.fromkeys([*modelled, *needed, *optional, *filter(None, [options.groups])]))
     _check_names(options, names)
-    genotypes = with_males_doubled(open_genotypes(paths, ledger, options), ledger)
+    genotypes = open_genotypes(paths, ledger, options)
     requested = list(dict.fromkeys([*names, *_whole_or_parts(options.time), *filter(None, [options.entry])]))
     tables = TableFiles(options, genotypes.people, _whole_or_parts(options.trait), requested, ledger)
     everyone, unwanted = np.ones(genotypes.n_people, bool), unwanted_people(genotypes.people, options, ledger)
@@ -245,19 +244,24 @@ def _known_families(groups: pl.Series) -> np.ndarray:
     return np.where(codes < 0, np.arange(len(codes)), first[group])
 
 
+def unwanted_variants(genotypes: Genotypes, options: CohortOptions) -> dict[str, np.ndarray]:
+    """Those that the user left out, by reason."""
+    unwanted = {}
+    if options.extract:
+        unwanted["not in --extract"] = ~read_variant_list(options.extract, genotypes.variants)
+    if options.exclude:
+        unwanted["listed in --exclude"] = read_variant_list(options.exclude, genotypes.variants)
+    if genotypes.poorly_imputed is not None:
+        unwanted["imputation quality below --min-info"] = genotypes.poorly_imputed
+    return unwanted
+
+
 def _eligible_variants(
     genotypes: Genotypes, options: CohortOptions, ledger: Ledger
 ) -> tuple[np.ndarray, dict[str, int]]:
-    variants = genotypes.variants
-    unusable = {}
-    if options.extract:
-        unusable["not in --extract"] = ~read_variant_list(options.extract, variants)
-    if options.exclude:
-        unusable["listed in --exclude"] = read_variant_list(options.exclude, variants)
-        if not unusable["listed in --exclude"].any():
-            ledger.caution(f"No variant listed in {options.exclude.name} is in the genotypes.")
-    if genotypes.poorly_imputed is not None:
-        unusable["imputation quality below --min-info"] = genotypes.poorly_imputed
+    variants, unusable = genotypes.variants, unwanted_variants(genotypes, options)
+    if options.exclude and not unusable["listed in --exclude"].any():
+        ledger.caution(f"No variant listed in {options.exclude.name} is in the genotypes.")
     unusable["on Y or MT"] = genotypes.on("Y", "MT")
     # A model could not find such a variant again.
     nameless = ((pl.col("pos") == 0) & (pl.col("id") == ".")) | (pl.col("allele") == pl.col("other"))

@@ -23,7 +23,7 @@ from genorisk.studies.validation.in_population import SIMILAR_TO, with_populatio
 from genorisk.studies.validation.overlap import Trainees
 from genorisk.transfer.training_frequencies import refuse_own_people
 
-_OWN_PEOPLE = "Validate it on others, or name its training genotypes with --training so that they are left out."
+OWN_PEOPLE_REMEDY = "Validate it on others, or name its training genotypes with --training so that they are left out."
 
 
 def load_external(
@@ -32,11 +32,13 @@ def load_external(
     training: Sequence[Trainees] | str,
     options: ValidateOptions,
     said: Ledger | None = None,
+    ranked: bool = False,
 ) -> ExternalCohort:
     """QC, overlap, ancestry and the panel, once for all the `models`. Judge each with `validate_model`.
 
     training: the people who must not be in this cohort, or else why they are unknown.
     said: earlier notes and cautions, to be reported with the cohort's.
+    ranked: the caller asks of each model in turn whether it was built on these people.
     """
     calibrations = [model.calibration for model in models if model.calibration]
     coded = _covariates([model for model in models if model.calibration], options)
@@ -57,9 +59,9 @@ def load_external(
     cohort.ledger.notes[:0], cohort.ledger.cautions[:0] = opening.notes, opening.cautions
     cohort = _as_coded(_within_range(_as_numbers(cohort, coded), models), [*coded, *further])
     cleaned = clean_people(cohort, options)
-    if isinstance(training, str):
+    if isinstance(training, str) and not ranked:
         for model in models:
-            refuse_own_people(model, cohort.genotypes, cleaned.cohort.included, _OWN_PEOPLE)
+            refuse_own_people(model, cohort.genotypes, cleaned.cohort.included, OWN_PEOPLE_REMEDY)
     external = prepare_external(cleaned, training, options, loading.covariates)
     imputer = open_imputer(
         cohort.genotypes,

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from genorisk.cohort import Cohort
 from genorisk.errors import InputError, examples
 from genorisk.formats.genotypes.genotype_files import files_of
 from genorisk.formats.gwas.ld_file import saved_ld_path
 from genorisk.genotypes import Genotypes
+from genorisk.inputs.cohort import unwanted_variants
 from genorisk.inputs.gwas import open_reference, read_studies
 from genorisk.inputs.many_scores import MOST_DESCRIBED, Shelf
 from genorisk.inputs.targets import as_models
@@ -73,7 +76,10 @@ def _read_scores(cohort: Cohort, options: TrainOptions) -> list[Published]:
     if not options.scores:
         return []
     ledger, shelf = cohort.ledger, Shelf(as_models(options.scores), options)
-    finder, scores = Finder(cohort.genotypes, AbsentSites("missing")), []
+    usable = cohort.genotypes
+    if unwanted := unwanted_variants(usable, options):
+        usable = replace(usable, poorly_imputed=np.any(list(unwanted.values()), axis=0))
+    finder, scores = Finder(usable, AbsentSites("missing")), []
     for batch in shelf.batches(_VARIANTS_AT_ONCE):
         for name, model in batch.items():
             named = replace(model, score=replace(model.score, name=name))
@@ -105,6 +111,10 @@ def _read_gwas(cohort: Cohort, paths: Sequence[Path], options: TrainOptions) -> 
     # As many names as studies are a panel for each. Otherwise they are the files of one panel.
     named = [(path,) for path in options.ld] if len(options.ld) == len(studies) else [options.ld] * len(studies)
     panels = {files: _panel(files, genotypes, paths, options, cohort.ledger) for files in dict.fromkeys(named)}
+    found = [panel.placement.source for panel in panels.values() if panel]
+    if len(found) > 1 and not any(np.isin(found[0], other).any() for other in found[1:]):  # Its chromosomes, after all.
+        named = [options.ld] * len(studies)
+        panels = {options.ld: _panel(options.ld, genotypes, paths, options, cohort.ledger)}
     sizes = options.gwas_n or [None] * len(studies)
     return [GwasSource(study, panels[files], n) for study, files, n in zip(studies, named, sizes, strict=True)]
 

@@ -18,9 +18,8 @@ from genorisk.outcomes.binary.calibration import BinaryCalibration
 from genorisk.outcomes.binary.relative_risks import score_relative_risks
 from genorisk.outcomes.hazards import Hazard
 from genorisk.outcomes.risk_by_age import EVERYONE, FEMALE, MALE, RelativeRisks, RiskByAge
+from genorisk.outcomes.survival.calibration import LONGEST_LIFE, USUAL_HORIZON
 
-_USUAL_HORIZON = 10.0
-_OLDEST = 125
 _CURVE_STEP = 5
 # Without a prevalence, cases count in the population as they would at this age, typical of a study's people.
 _STUDY_AGE = 60
@@ -81,7 +80,7 @@ class PopulationRates:
 
     def apply(self, model: RiskModel, people: Modelled) -> tuple[dict[str, np.ndarray], pl.DataFrame]:
         """The columns `risk` and `horizon`, and a table of everyone's risk by each fifth birthday to come."""
-        horizon = self.options.horizon or _USUAL_HORIZON
+        horizon = self.options.horizon or USUAL_HORIZON
         risk, covered, curves = np.full(len(self.age), np.nan), 0, []
         for group in self.groups:
             draws, population = self._relative_risks(model, people, group.incidence)
@@ -139,7 +138,7 @@ def _curves(by_age: RiskByAge, draws: np.ndarray, age: np.ndarray, group: Group)
 def _ages(tables: TableFiles, name: str, wanted: np.ndarray, ledger: Ledger) -> np.ndarray:
     column = tables.column(name).within(wanted)
     age = column.numbers().to_numpy()
-    if (impossible := (age < 0) | (age > _OLDEST)).any():
+    if (impossible := (age < 0) | (age > LONGEST_LIFE)).any():
         raise InputError(
             f"Column {name} of {column.file} holds {age[impossible][0]:g}, which is no age in years. "
             "Correct it, or name another column with --age."

@@ -8,13 +8,13 @@ from genorisk.formats.fasta import Fasta, is_fasta
 from genorisk.formats.genotypes.genotype_files import open_genotypes, read_reference_alleles
 from genorisk.formats.model import model_file
 from genorisk.genotypes import Genotypes
-from genorisk.inputs.many_scores import Shelf, files_in, stands_for_many
+from genorisk.inputs.many_scores import files_in, stands_for_many
 from genorisk.inputs.paths import PathLike
 from genorisk.ledger import Ledger
 from genorisk.model import RiskModel, Score
 from genorisk.options.cohort import Reading
 from genorisk.options.held import Held, is_table
-from genorisk.options.scoring import Matching, Targeting
+from genorisk.options.scoring import Targeting
 from genorisk.transfer.locating import AbsentSites
 from genorisk.transfer.scoring import wanted_variants
 
@@ -45,15 +45,6 @@ def _is_many(item: RiskModel | Path) -> TypeGuard[Path]:
 
 def _as_model(item: RiskModel | Path) -> RiskModel | Path:
     return item if isinstance(item, RiskModel | Held) else model_file.model_path(item)
-
-
-def load_models(given: Sequence[RiskModel | Path], options: Matching, ledger: Ledger) -> dict[str, RiskModel]:
-    """All at once, by name. Of several, one that cannot be read is left out with a caution."""
-    shelf = Shelf(given, options)
-    models = {name: model for batch in shelf.batches() for name, model in batch.items()}
-    shelf.require_any()
-    shelf.tell(ledger)
-    return models
 
 
 def open_target(paths: Sequence[Path], scores: Sequence[Score], options: Reading, ledger: Ledger) -> Genotypes:

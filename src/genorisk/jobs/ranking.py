@@ -6,12 +6,13 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from genorisk.cohort import Cohort
 from genorisk.errors import InputError, examples
 from genorisk.formats.genotypes.genotype_files import files_of
 from genorisk.formats.model import model_file
 from genorisk.formats.model.training_record import read_record
 from genorisk.formats.text import rounded, write_table
-from genorisk.inputs.external import load_external
+from genorisk.inputs.external import OWN_PEOPLE_REMEDY, load_external
 from genorisk.inputs.many_scores import Shelf
 from genorisk.inputs.training_people import find_trainees
 from genorisk.jobs.job import watch
@@ -22,6 +23,7 @@ from genorisk.options.external import ValidateOptions
 from genorisk.report.ranking_wording import ranking_verdict
 from genorisk.studies.validation.overlap import Trainees
 from genorisk.studies.validation.ranking import Entrant, Ranking, enter, rank
+from genorisk.transfer.training_frequencies import refuse_own_people
 
 if TYPE_CHECKING:
     from genorisk.report.document import Document
@@ -64,10 +66,10 @@ def rank_scores(
     training, files = _trainees(shelf, options, said)
     with watch(files).unchanged():
         bare = [replace(model, calibration=None, covariates=()) for model in first.values()]
-        external = load_external(paths, bare, training, options, said)
+        external = load_external(paths, bare, training, options, said, ranked=True)
     entrants: list[Entrant] = []
     for models in chain([first], later):
-        for name, entered in enter(models, external).items():
+        for name, entered in enter(_built_on_others(models, external.cohort, shelf), external).items():
             if isinstance(entered, InputError):
                 shelf.set_aside(name, entered)
             else:
@@ -75,6 +77,18 @@ def rank_scores(
     shelf.require_any()
     shelf.tell(external.cohort.ledger)
     return rank(entrants, external, shelf.causes())
+
+
+def _built_on_others(models: Batch, cohort: Cohort, shelf: Shelf) -> Batch:
+    """The rest are set aside. People who are known to be behind a model have left the cohort by now."""
+    kept = {}
+    for name, model in models.items():
+        try:
+            refuse_own_people(model, cohort.genotypes, cohort.included, OWN_PEOPLE_REMEDY)
+            kept[name] = model
+        except InputError as error:
+            shelf.set_aside(name, error)
+    return kept
 
 
 def _trainees(shelf: Shelf, options: ValidateOptions, ledger: Ledger) -> tuple[list[Trainees] | str, list[Path]]:

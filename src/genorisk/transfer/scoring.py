@@ -146,7 +146,7 @@ class _Begun:
 
 def match_score(score: Score, finder: Finder, min_coverage: float) -> tuple[Genotypes, Match]:
     """Where `apply_score` would read the score's `wanted_variants`, with its refusals, but without the sums."""
-    check = _matched(score, finder, min_coverage, None, after_qc=False)
+    check = _matched(score, finder, min_coverage, None, after_qc=True)
     check.part(score)
     return check.target, check.match
 

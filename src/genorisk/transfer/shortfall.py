@@ -32,7 +32,10 @@ def likely_cause(
         return float(lost.filter(reason)["share"].sum()) > float(lost["share"].sum()) / 2
 
     if explains(pl.col("outcome") == FAILED_QC):
-        return "Most of the rest fails QC here. Relax --geno, --hwe, --test-missing or --min-info."
+        return (
+            "Most of the rest fails QC here, or was left out. Relax --geno, --hwe, --test-missing, --min-info, "
+            "--extract or --exclude."
+        )
     if explains(pl.col("outcome") == MISLABELLED):
         return "The frequencies of the rest show their alleles mislabelled. Check the file's strand and alleles."
     if explains(pl.col("outcome") == POORLY_IMPUTED):

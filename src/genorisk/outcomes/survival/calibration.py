@@ -21,8 +21,8 @@ from genorisk.regression import linear_predictor
 
 # Prior SDs of the competing event's log hazard ratios, per SD. The score was not made to predict that event.
 _COVARIATE_PRIOR_SD, _SCORE_PRIOR_SD = 1.0, 0.2
-_LONGEST_LIFE = 125
-_USUAL_HORIZON = 10.0
+LONGEST_LIFE = 125
+USUAL_HORIZON = 10.0
 _WIDEST = 50  # In log hazard ratios.
 
 
@@ -143,7 +143,7 @@ class SurvivalCalibration(Calibration):
 def _default_horizon(outcome: Survival, baseline: Hazard) -> float | None:
     """A round time that a quarter of the people were followed for, and at most ten years."""
     horizon = round_step(np.quantile(durations(outcome), 0.75))
-    horizon = min(horizon, _USUAL_HORIZON) if np.quantile(outcome.time, 0.9) <= _LONGEST_LIFE else horizon
+    horizon = min(horizon, USUAL_HORIZON) if np.quantile(outcome.time, 0.9) <= LONGEST_LIFE else horizon
     try:
         check_horizon(outcome, horizon)
     except InputError:
@@ -168,7 +168,7 @@ def check_horizon(outcome: Survival, horizon: float) -> None:
 
 def _check_years(late_time: float, horizon: float) -> None:
     """A horizon meant in years must not be taken for days or months."""
-    if late_time > _LONGEST_LIFE and horizon < 28:
+    if late_time > LONGEST_LIFE and horizon < 28:
         raise InputError(
             f"Times reach {late_time:,.0f}, so they are not in years, as --horizon {horizon:g} seems to be. "
             "Train with times in years."

@@ -164,6 +164,7 @@ def test_sites_are_left_out_one_at_a_time(cohort, tmp_path, outcome):
     table = read_tsv(cohort.pheno).with_columns(site=pl.Series(["north", "south", "west"] * 300))
     table.write_csv(tmp_path / "table.csv")
     options = PLAIN | as_outcome(outcome, Plink.read(cohort.prefix)) | {"covar": tmp_path / "table.csv"}
+    options["rank_normalise"] = outcome == "quantitative"  # Each fold then has a scale of its own.
     result = genorisk.train(cohort.prefix, outer_folds="site", adjust="site", **options)
     assert result.predictions["fold"].to_list() == table["site"].to_list()
     assert list(result.metrics["outer_folds"]) == ["north", "south", "west"]

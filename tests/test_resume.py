@@ -163,7 +163,7 @@ def test_the_rerun_clears_what_a_killed_predict_left(data, command, tmp_path):
     stopped(signal.SIGKILL, "genorisk.jobs.prediction_files:", "write_table", 1, "predict", model, data, "--out", out)
     assert [path.name for path in out.parent.iterdir()] == ["all.tsv.partial"]
     assert command("predict", model, data, "--out", out)[0] == 0
-    assert sorted(contents(out.parent)) == ["all.tsv", "all.variants.tsv"]
+    assert sorted(contents(out.parent)) == ["all.report.html", "all.tsv", "all.variants.tsv"]
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ class Quantitative(Outcome):
 
     rank_normalise: whether `scaled_on` is to learn `ranks`, the distribution that turns the one into the other.
     residual_sd: what the unpenalised columns leave of the values. The likelihood takes it as known.
+    pooled_scores: the normal scores of people from several outer folds, each by their own model's `ranks`.
     """
 
     kind = "quantitative"
@@ -38,12 +39,15 @@ class Quantitative(Outcome):
     rank_normalise: bool = False
     ranks: Binned | None = None
     residual_sd: float = 1.0
+    pooled_scores: np.ndarray | None = None
 
     @cached_property
     def values(self) -> np.ndarray:
         """The measurements, or their normal scores."""
         if self.ranks is None:
             return self.measured
+        if self.pooled_scores is not None:
+            return self.pooled_scores
         from scipy.special import ndtri
 
         return ndtri(self.ranks.percentile(self.measured).clip(1e-4, 100 - 1e-4) / 100)
@@ -101,6 +105,12 @@ class Quantitative(Outcome):
         if residual_sd <= 1e-6 * values.std():
             raise InputError("The covariates determine the trait exactly, so nothing is left to predict. Remove one.")
         return replace(ranked, residual_sd=residual_sd)
+
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        joined = super().followed_by(others)
+        if self.ranks is None:
+            return joined
+        return replace(joined, pooled_scores=np.concatenate([part.values for part in (self, *others)]))
 
     def as_modelled_by(self, calibration: Calibration) -> Self:
         from genorisk.outcomes.quantitative.calibration import QuantitativeCalibration

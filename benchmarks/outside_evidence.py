@@ -22,7 +22,8 @@ from harness import WORK, heading, row
 VARIANTS = int(os.environ.get("GENORISK_VARIANTS", 10_000))
 RUNNING = {"quiet": True, "threads": 1}
 MEASURED = {"outcome": "quantitative", "spacing": 3000}
-DISEASE = {"cases": 1000, "controls": 1000}
+COMMON = {"prevalence": 0.4}  # Rarer cases take far longer to recruit.
+DISEASE = {"cases": 1000, "controls": 1000} | COMMON
 STUDIES = {
     "sparse": {"spacing": 3000, "causal": VARIANTS // 300, "gwas": 10_000},
     "polygenic": {"spacing": 3000, "causal": VARIANTS // 2, "gwas": 10_000},
@@ -117,7 +118,7 @@ def overlap(seeds: int) -> None:
 
             def measure(seed: int, study: dict = study, share: float = share) -> list[float]:
                 cohort = simulate("overlapping", seed, gwas_overlap=share, **DISEASE, **study)
-                others = study | {"gwas": 0, "messy": False}
+                others = study | COMMON | {"gwas": 0, "messy": False}
                 new = simulate("new", seed, cases=4000, controls=4000, draw=2, **others)
                 run = train(cohort, "status", gwas=cohort.gwas, remove_overlap=True, test_fraction=0.5, method="lasso")
                 honest = _auc(scores(run.model, new), pl.read_csv(new.pheno, separator="\t")["status"].to_numpy())

@@ -23,6 +23,7 @@ from genorisk.runtime import parallel
 _CONFOUNDED_P = 0.05
 _THRESHOLDS = (0.7, 0.5, 0.35, 0.25, 0.17, 0.11, 0.07, 0.04, 0.02, 0.0)  # As shares of the one that leaves no score.
 _RIDGES = (0.003, 0.03, 0.3, 3.0)
+_MANY = 5  # A mix of pure noise costs more, the more scores it has. Up to this number, each asks for more evidence.
 _NOTHING_OF_ITS_OWN = 1e-6  # The share of a score's variance that the design leaves.
 
 
@@ -76,7 +77,7 @@ def _fit_mix(values: np.ndarray, design: np.ndarray, n_predictors: int, outcome:
     # Scaling by the whole spread penalises most the scores that are mostly ancestry.
     scale = np.sqrt(total[kept])
     slopes, gram = slopes[kept] / scale, information[np.ix_(kept, kept)] / np.outer(scale, scale)
-    if not len(kept) or _p_of_any_effect(slopes, gram) > standard.p:
+    if not len(kept) or _p_of_any_effect(slopes, gram) > standard.p / min(len(kept), _MANY):
         return weights
     mixes = [mix for mix in _elastic_nets(slopes, gram) if mix.gain > 0]
     if not mixes:

@@ -14,6 +14,7 @@ same trait, and a score that does far better than that in the cohort has seen it
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -84,17 +85,59 @@ def shared_noise(
         return None
     parts = np.array([part.sum(axis=0) for part in np.array_split(windows, min(len(windows), _MOST_PARTS))])
     total, degrees = parts.sum(axis=0), len(parts) - 1
-    estimates, errors = (
-        _correlations(total, steepest),
-        np.sqrt(degrees * _correlations(total - parts, steepest).var(axis=1)),
-    )
-    if not np.isfinite(estimates + errors).all():
-        return None
-    return SharedNoise(estimates[0], errors[0], estimates[1], errors[1], degrees)
+    whole, without_each = (_Sums(*np.moveaxis(sums, -1, 0)) for sums in (total, total - parts))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # A jackknife allows for what the model leaves out, but is now and then far too small by chance.
+        error = np.maximum(np.sqrt(degrees * without_each.correlation.var(axis=0)), whole.error)
+        floor_error = np.sqrt(degrees * without_each.floor(steepest).var(axis=0))
+        noise = SharedNoise(whole.correlation, error, whole.floor(steepest), floor_error, degrees)
+    return noise if np.isfinite(noise.correlation + noise.error + noise.floor + noise.floor_error).all() else None
+
+
+class _Sums(NamedTuple):
+    """Products of pairs, for each group: of the cohort's `z` and its `expected` values, the GWAS's `noise` z − R·b, the
+    `contrast` of that noise, and the `effect` b. The last three have R between them.
+    """
+
+    z_contrast: np.ndarray
+    expected_contrast: np.ndarray
+    noise_contrast: np.ndarray
+    z_effect: np.ndarray
+    expected_effect: np.ndarray
+    noise_effect: np.ndarray
+    z_own_contrast: np.ndarray
+    contrast_contrast: np.ndarray
+    contrast_effect: np.ndarray
+    effect_effect: np.ndarray
+
+    @property
+    def _through_effects(self) -> np.ndarray:
+        """How much of b to take from the contrasts, so that the slope drops out."""
+        return np.where(self.expected_effect > 0, self.expected_contrast / self.expected_effect, 0)
+
+    @property
+    def _response(self) -> np.ndarray:
+        """To a correlation of 1. Noise that the GWAS alone has, as from imputation, is not counted."""
+        shareable = np.minimum(self.z_own_contrast / self.noise_contrast, 1)
+        return (self.noise_contrast - self._through_effects * self.noise_effect) * shareable
+
+    @property
+    def correlation(self) -> np.ndarray:
+        return (self.z_contrast - self._through_effects * self.z_effect) / self._response
+
+    @property
+    def error(self) -> np.ndarray:
+        """If the noise of the cohort's z-scores has the covariance R."""
+        part = self._through_effects
+        variance = self.contrast_contrast - 2 * part * self.contrast_effect + part**2 * self.effect_effect
+        return np.sqrt(np.maximum(variance, 0)) / np.abs(self._response)
+
+    def floor(self, steepest: float) -> np.ndarray:
+        return np.where(self.noise_effect > 0, (self.z_effect - steepest * self.expected_effect) / self.noise_effect, 0)
 
 
 def _products(blocks: Blocks, stretch: _Stretch) -> np.ndarray:
-    """(windows, groups, 7): the sums that `_correlations` names."""
+    """(windows, groups, the fields of `_Sums`)."""
     products = []
     for block in range(len(blocks)):
         members = np.flatnonzero(stretch.usable[blocks.span(block)])
@@ -102,11 +145,21 @@ def _products(blocks: Blocks, stretch: _Stretch) -> np.ndarray:
         unexplained = stretch.z[own] - matrix @ stretch.effects[own].astype(np.float32)
         for start in range(0, len(own), stretch.window):
             span = slice(start, start + stretch.window)
-            noise, effects = unexplained[span].astype(float), stretch.effects[own[span]]
+            noise, effects, near = unexplained[span].astype(float), stretch.effects[own[span]], matrix[span, span]
             z, expected = stretch.cohort.z[:, own[span]], stretch.cohort.expected[:, own[span]]
-            contrasts = _contrasts(matrix[span, span], stretch.ridge, np.c_[noise, z.T]).T
-            sums = [z @ contrasts[0], expected @ contrasts[0], noise @ contrasts[0]]
-            sums += [z @ effects, expected @ effects, noise @ effects, np.vecdot(z, contrasts[1:])]
+            contrast, *of_z = _contrasts(near, stretch.ridge, np.c_[noise, z.T]).T
+            sums = _Sums(
+                z_contrast=z @ contrast,
+                expected_contrast=expected @ contrast,
+                noise_contrast=noise @ contrast,
+                z_effect=z @ effects,
+                expected_effect=expected @ effects,
+                noise_effect=noise @ effects,
+                z_own_contrast=np.vecdot(z, np.array(of_z)),
+                contrast_contrast=contrast @ near @ contrast,
+                contrast_effect=contrast @ near @ effects,
+                effect_effect=effects @ near @ effects,
+            )
             products.append(np.column_stack(np.broadcast_arrays(*sums)))
     return np.array(products)
 
@@ -116,23 +169,6 @@ def _contrasts(correlations: np.ndarray, ridge: float, values: np.ndarray) -> np
     identity = np.eye(len(correlations))
     fine, coarse = (np.linalg.solve(correlations + extra * identity, values) for extra in (ridge, ridge + _STRONG_LD))
     return fine - coarse
-
-
-def _correlations(sums: np.ndarray, steepest: float) -> np.ndarray:
-    """Solves for the slope and the correlation that leave the cohort's z unrelated to the contrasts and to b.
-
-    Returns that correlation, and its floor.
-    """
-    z_contrast, expected_contrast, noise_contrast, z_effect, expected_effect, noise_effect, own = np.moveaxis(
-        sums, -1, 0
-    )
-    with np.errstate(divide="ignore", invalid="ignore"):
-        through_effects = np.where(expected_effect > 0, expected_contrast / expected_effect, 0)
-        estimate = (z_contrast - through_effects * z_effect) / (noise_contrast - through_effects * noise_effect)
-        # Noise that the GWAS alone has, as from imputation, would dilute the estimate.
-        estimate *= np.maximum(noise_contrast / own, 1)
-        floor = np.where(noise_effect > 0, (z_effect - steepest * expected_effect) / noise_effect, 0)
-    return np.array([estimate, floor])
 
 
 def without_cohort(statistics: Statistics, z: np.ndarray, correlation: np.ndarray, sizes: np.ndarray) -> Statistics:

@@ -19,7 +19,9 @@ from genorisk.runtime.checkpoints import stage
 from genorisk.selection.null_model import NullModel
 from genorisk.studies.gwas_fit import GwasFit
 
-_ALARM_P, _CONFIRMED_P = 0.002, 0.1  # A user who confirms an overlap needs less convincing.
+_ALARM_P = 0.01  # For the whole cohort, in a study of the same trait.
+_ODD_P = 0.001  # For the rarer cases: training or test people alone, or a trait that runs the other way.
+_CONFIRMED_P = 0.1  # A user who confirms an overlap needs less convincing.
 _APART_P = 0.05  # That training and test people overlap unequally.
 _MATTERS = 0.007  # In the score's correlation with the outcome. That is about 0.004 of AUC.
 _WORTH_SAYING = 0.02
@@ -139,7 +141,8 @@ def settle_overlap(fit: GwasFit, placement: Placement, ground: Ground, remove: b
         return fit, None
     full = check.groups.if_all_shared(fit)
     shares, errors, inflation = noise.correlation / full, noise.error / full, _inflation(fit)
-    found = np.abs(shares) > _critical(noise, _ALARM_P) * errors
+    found = np.abs(shares) > _critical(noise, _ODD_P) * errors
+    found[0] |= shares[0] > _critical(noise, _ALARM_P) * errors[0]
     matters = (found & (np.abs(shares) * inflation > _MATTERS)).any()
     removing = remove and bool(found.any() or abs(shares[0]) > _critical(noise, _CONFIRMED_P) * errors[0])
     if matters or removing:

@@ -12,10 +12,10 @@ from genorisk.cohort.exact_tests import PASSED
 from genorisk.cohort.variant_qc import VariantFilter
 from genorisk.fitting.outside import OutsideScore
 from genorisk.fitting.training_sets import Ground
-from genorisk.genotypes import Block, Genotypes, allele_frequency
+from genorisk.genotypes import Block, Genotypes, allele_frequency, evenly_spaced
 from genorisk.genotypes.sums import Placement, score_people
 from genorisk.ld.alignment import Aligned
-from genorisk.ld.matrix import Ld
+from genorisk.ld.matrix import MOST_PEOPLE, Ld
 from genorisk.ld.reference import Reference
 from genorisk.ledger import Ledger
 from genorisk.model import VARIANT_KEY, Score
@@ -121,11 +121,13 @@ def gwas_scores(sources: list[GwasSource], ground: Ground, remove_overlap: bool)
     for source, panel, results in zip(sources, panels, aligned, strict=True):
         # One LD serves all the studies that share a panel.
         needed = np.unique(np.concatenate([one.rows for one, its in zip(aligned, panels, strict=True) if its is panel]))
-        ld = panel.reference.ld(panel.reference.people_for(results), needed, ground.quality.maf)
+        people = panel.reference.people_for(results)
+        ld = panel.reference.ld(people, needed, ground.quality.maf)
         placement = panel.in_cohort(ld)
         _hold_only(ld, fits)
         fit = check_and_fit(results, ld, source.n, seed, Ledger())
-        fit, overlap = settle_overlap(fit, placement, ground, remove_overlap)
+        in_panel = evenly_spaced(people, MOST_PEOPLE) if panel is training else people[:0]
+        fit, overlap = settle_overlap(fit, placement, in_panel, ground, remove_overlap)
         add_cautions(fit, cohort.ledger)
         fits.append(PlacedFit(fit, placement))
         overlaps.append(overlap)

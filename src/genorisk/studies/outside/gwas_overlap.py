@@ -28,6 +28,7 @@ _WORTH_SAYING = 0.02
 _UNCLEAR = 0.25  # A share that the interval must rule out, for the check to count as passed.
 _IMPRECISE = 0.06  # With this standard error, a third of the cohort could be missed.
 _STEEPEST = 1.5  # The GWAS's slope if the trait were over twice as heritable here. Once overlap is shown, 1 is safer.
+_MOST_PANEL_ERROR = 0.1  # In simulations it grows no further, since smaller panels are shrunk more.
 _NOTHING_LEFT = 0.8  # The part of the GWAS's noise that is this cohort's.
 _ROUNDS = 4
 _FEWEST_IN_GROUP = 20
@@ -81,22 +82,38 @@ class _Groups:
 
 @dataclass(frozen=True)
 class _Check:
-    """Measures the overlap of any fit on one LD. `placement` is where the cohort has that LD's variants."""
+    """Measures the overlap of any fit on one LD. `placement` is where the cohort has that LD's variants.
+
+    in_panel: those of the cohort's people whom the LD was measured in.
+    """
 
     placement: Placement
     ground: Ground
     groups: _Groups
+    in_panel: np.ndarray
 
     def measure(self, fit: GwasFit, steepest: float = _STEEPEST) -> tuple[CohortZ, SharedNoise | None]:
         usable = self.placement.take(fit.statistics.usable[self.placement.source])
         cohort_z = _cohort_z(fit, usable, self.ground, self.groups)
         noise = shared_noise(fit.statistics, fit.posterior, fit.ld, cohort_z, steepest)
+        noise = noise and self._less_panel_error(fit, noise)
         if noise is None or noise.error[0] < _IMPRECISE * self.groups.if_all_shared(fit)[0]:
             return cohort_z, noise
         # The floor rests on an assumption, so it counts only where the contrasts tell too little.
         correlation, floor = np.maximum(noise.correlation, noise.floor), np.maximum(noise.floor, 1e-12)
         error = np.where(noise.floor > 0, np.minimum(noise.error, noise.floor_error * correlation / floor), noise.error)
         return cohort_z, replace(noise, correlation=correlation, error=error)
+
+    def _less_panel_error(self, fit: GwasFit, noise: SharedNoise) -> SharedNoise:
+        """Errors in the panel's LD leave some true signal unexplained, which passes for overlap in anyone outside it.
+
+        As a share, that is about a block's b'Rb over the panel's size. Half of it is counted as uncertain.
+        """
+        groups = self.groups
+        outside = np.array([1 - np.isin(groups.people[null.members], self.in_panel).mean() for null in groups.nulls])
+        share = fit.summary.n * fit.posterior.explained / (fit.summary.ld_blocks * fit.ld.n_people)
+        bias = outside * min(share, _MOST_PANEL_ERROR) * groups.if_all_shared(fit)
+        return replace(noise, correlation=noise.correlation - bias, error=np.hypot(noise.error, bias / 2))
 
     def without_overlap(self, fit: GwasFit, cohort_z: CohortZ, noise: SharedNoise) -> tuple[GwasFit, float]:
         """The fit without the cohort's share, and how many times the first estimate that share proves to be.
@@ -130,9 +147,12 @@ class _Check:
         return fit, float(correlation @ first / (first @ first))
 
 
-def settle_overlap(fit: GwasFit, placement: Placement, ground: Ground, remove: bool) -> tuple[GwasFit, Overlap | None]:
+def settle_overlap(
+    fit: GwasFit, placement: Placement, in_panel: np.ndarray, ground: Ground, remove: bool
+) -> tuple[GwasFit, Overlap | None]:
     """The fit that can be tested on this cohort. `placement` is where the cohort has the LD's variants."""
-    check, name, ledger = _Check(placement, ground, _Groups.of(ground)), fit.summary.name, ground.cohort.ledger
+    check = _Check(placement, ground, _Groups.of(ground), in_panel)
+    name, ledger = fit.summary.name, ground.cohort.ledger
     cohort_z, noise = check.measure(fit)
     if noise is None:
         if remove:

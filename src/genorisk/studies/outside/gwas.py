@@ -117,7 +117,8 @@ def gwas_scores(sources: list[GwasSource], ground: Ground, remove_overlap: bool)
     training = Panel.of_training(cohort, ground.people, np.flatnonzero(passing))
     panels = [source.panel or training for source in sources]
     aligned = [panel.align(one.results.only(passing, _FAILS_QC)) for one, panel in zip(sources, panels, strict=True)]
-    fits, overlaps = [], []
+    fits: list[PlacedFit] = []
+    overlaps = []
     for source, panel, results in zip(sources, panels, aligned, strict=True):
         # One LD serves all the studies that share a panel.
         needed = np.unique(np.concatenate([one.rows for one, its in zip(aligned, panels, strict=True) if its is panel]))

@@ -40,7 +40,7 @@ def test_only_as_many_threads_and_large_tasks_run_as_fit():
         together = threading.Barrier(limit.get("at_once", 3), timeout=20)
         return len(set(parallel.imap(lambda _: (together.wait(), threading.get_ident())[1], range(12), **limit)))
 
-    with parallel.running(threads=8, memory=1000, appetite=lambda *_: parallel.Need(300, 200)):
+    with parallel.running(threads=8, memory=1000, estimate=lambda *_: parallel.Need(300, 200)):
         parallel.plan(1, 1, 1)
         assert parallel.thread_count() == threads_used() == 3
         assert parallel.require(350, "It") == 2 <= threads_used(at_once=2)

@@ -18,7 +18,7 @@ from genorisk.formats.scores.score_files import read_scores
 from genorisk.formats.tables import chunks
 from genorisk.ledger import Ledger
 from genorisk.options.columns import namings
-from genorisk.options.held import Held
+from genorisk.options.in_memory import InMemory
 
 from support import PLAIN, read_tsv
 
@@ -318,7 +318,7 @@ def test_ids_say_which_allele_is_ref_only_if_nothing_else_explains_their_order(s
 def test_a_scores_own_table_reads_back_as_it_is(saved):
     (score,) = read_scores(saved("chr pos ref alt EA weight\n1 9 C CT C 1\n1 20 A G G 2"), Ledger())
     assert score.variants["allele_is_ref"].to_list() == [True, False]
-    assert read_scores(Held.of(score.variants), Ledger())[0].variants.equals(score.variants)
+    assert read_scores(InMemory.of(score.variants), Ledger())[0].variants.equals(score.variants)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from genorisk.jobs.job import folder_job
 from genorisk.jobs.result import Result
 from genorisk.ledger import Ledger
 from genorisk.options.derivation import DeriveOptions
-from genorisk.options.held import Held
+from genorisk.options.in_memory import InMemory
 from genorisk.report.gwas_wording import derivation_verdict, gwas_account
 from genorisk.studies.derivation import Derivation, derive_model, variants_to_save
 
@@ -64,7 +64,7 @@ def derive(*gwas: PathLike | Iterable[PathLike], out: PathLike | None = None, **
 
 
 def _check(paths: list[Path], out: Path | None, options: DeriveOptions) -> None:
-    if not paths or any(isinstance(path, Held) for path in paths):
+    if not paths or any(isinstance(path, InMemory) for path in paths):
         raise InputError("Name the file of a GWAS's results. Genotypes go to --ld.")
     if absent := [path for path in paths if not path.exists()]:
         raise InputError(f"Cannot find the GWAS results {absent[0]}.")

@@ -31,7 +31,9 @@ class ExportResult(WithTables):
             *self.ledger.notes,
             *(f"Caution: {text}" for text in self.ledger.cautions),
         ]
-        return "\n".join(lines + [f"Results are in {self.out}"] * bool(self.out))
+        if self.out:
+            lines.append(f"Results are in {self.out}")
+        return "\n".join(lines)
 
     def __repr__(self) -> str:
         return f"{self.summary()}\n{self.table}"

@@ -19,7 +19,7 @@ from genorisk.jobs.prediction_result import PredictResult
 from genorisk.jobs.ranking import RankingResult
 from genorisk.jobs.traits import TraitResults
 from genorisk.model import RiskModel
-from genorisk.options.held import Table
+from genorisk.options.in_memory import Table
 from typing import Any, overload
 
 def demo(

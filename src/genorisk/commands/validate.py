@@ -15,13 +15,13 @@ from genorisk.inputs.population import population_files
 from genorisk.inputs.reference import panel_files
 from genorisk.inputs.risk import risk_request, with_models_prevalence
 from genorisk.inputs.targets import Models, as_models
-from genorisk.inputs.training_people import find_trainees, record_people
+from genorisk.inputs.training_people import find_training_people, record_people
 from genorisk.jobs.job import folder_job, watch
 from genorisk.jobs.ranking import RankingResult, rank_scores
 from genorisk.jobs.result import Result
 from genorisk.ledger import Ledger
 from genorisk.options.external import ValidateOptions
-from genorisk.options.held import Held
+from genorisk.options.in_memory import InMemory
 from genorisk.report.validation_wording import validation_verdict
 from genorisk.studies.validation.judging import Validation, validate_model
 
@@ -59,7 +59,7 @@ def validate(
     """
     paths, out, chosen = as_paths(genotypes), as_out(out), ValidateOptions.of(options)
     given = [*as_models(model), *as_models(chosen.scores)]
-    files = [item for item in given if isinstance(item, Path) and not isinstance(item, Held)]
+    files = [item for item in given if isinstance(item, Path) and not isinstance(item, InMemory)]
     inputs = [*paths, *files, *chosen.training, *panel_files(chosen), *population_files(chosen)]
     with folder_job(out, inputs, chosen) as folder:
         ledger, shelf = Ledger(), Shelf(given, chosen)
@@ -79,7 +79,7 @@ def validate(
         chosen = with_models_prevalence(chosen, judged, ledger)
         record = read_record(files[0]) if files and judged.calibration else None
         with watch(_genotype_files(record)).unchanged():
-            training, known = find_trainees(judged, record, chosen)
+            training, known = find_training_people(judged, record, chosen)
             external = load_external(paths, [judged], training, chosen, ledger)
         names = [path.name for path in (*(files or [Path("MODEL")]), *paths)]
         result = ValidateResult(validate_model(judged, external, risk_request(chosen)), record, names, out)

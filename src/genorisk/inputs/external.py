@@ -20,7 +20,7 @@ from genorisk.model.covariate_checks import far_values
 from genorisk.options.external import ValidateOptions
 from genorisk.studies.validation.cohort import ExternalCohort, prepare_external
 from genorisk.studies.validation.in_population import SIMILAR_TO, with_population
-from genorisk.studies.validation.overlap import Trainees
+from genorisk.studies.validation.overlap import TrainingPeople
 from genorisk.transfer.training_frequencies import refuse_own_people
 
 OWN_PEOPLE_REMEDY = "Validate it on others, or name its training genotypes with --training so that they are left out."
@@ -29,7 +29,7 @@ OWN_PEOPLE_REMEDY = "Validate it on others, or name its training genotypes with 
 def load_external(
     paths: Sequence[Path],
     models: Sequence[RiskModel],
-    training: Sequence[Trainees] | str,
+    training: Sequence[TrainingPeople] | str,
     options: ValidateOptions,
     said: Ledger | None = None,
     ranked: bool = False,

@@ -15,7 +15,7 @@ from genorisk.formats.outputs import MANIFEST
 from genorisk.formats.scores.score_files import read_scores
 from genorisk.ledger import Ledger
 from genorisk.model import RiskModel, Score
-from genorisk.options.held import Held
+from genorisk.options.in_memory import InMemory
 from genorisk.options.scoring import Matching, Targeting
 from genorisk.runtime import parallel
 
@@ -28,7 +28,7 @@ MOST_DESCRIBED = 10  # With more scores than this, what concerns just one of the
 
 def stands_for_many(path: Path) -> bool:
     """Whether it is a pattern, or a folder that is not one model's."""
-    if isinstance(path, Held):
+    if isinstance(path, InMemory):
         return False
     if path.is_dir():
         return not (path / model_file.FILE_NAME).exists()
@@ -86,7 +86,7 @@ class Shelf:
         for number, read in self._reading():
             item = self.given[number]
             if read.error:
-                if isinstance(item, Path) and not isinstance(item, Held) and not os.path.lexists(item):
+                if isinstance(item, Path) and not isinstance(item, InMemory) and not os.path.lexists(item):
                     raise read.error  # A name that was mistyped is the user's to mend before anything is scored.
                 self.unusable[str(item)] = read.error
                 continue

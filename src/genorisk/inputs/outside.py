@@ -22,7 +22,7 @@ from genorisk.options.derivation import DeriveOptions
 from genorisk.options.training import TrainOptions
 from genorisk.runtime import parallel
 from genorisk.studies.outside.evidence import Evidence
-from genorisk.studies.outside.gwas import GwasSource, Panel
+from genorisk.studies.outside.gwas import GwasSource, MatchedPanel
 from genorisk.studies.outside.published import Published, place_score
 from genorisk.transfer.finding import Finder
 from genorisk.transfer.locating import AbsentSites
@@ -121,12 +121,12 @@ def _read_gwas(cohort: Cohort, paths: Sequence[Path], options: TrainOptions) -> 
 
 def _panel(
     files: tuple[Path, ...], genotypes: Genotypes, own: Sequence[Path], options: TrainOptions, ledger: Ledger
-) -> Panel | None:
+) -> MatchedPanel | None:
     """None stands for the training people, and so do the cohort's own files: its test people must have no say."""
     if not files or _resolved(files) == _resolved(own):
         return None
     chosen = DeriveOptions(maf=options.maf, scratch=options.scratch)
-    panel = Panel.of(open_reference(files, chosen, ledger), genotypes)
+    panel = MatchedPanel.of(open_reference(files, chosen, ledger), genotypes)
     if not len(panel.placement.rows):
         raise InputError(
             f"The LD panel {panel.reference.name} has none of the cohort's variants. Give a panel on the cohort's "

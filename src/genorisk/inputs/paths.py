@@ -7,7 +7,7 @@ from typing import Any
 
 from genorisk.errors import InputError
 from genorisk.genotypes import Genotypes
-from genorisk.options.held import Held
+from genorisk.options.in_memory import InMemory
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[Any] | Genotypes
@@ -18,9 +18,9 @@ def as_paths(given: Sequence[Paths]) -> list[Path]:
     paths: list[Path] = []
     for item in given:
         if isinstance(item, str | os.PathLike):
-            paths.append(item if isinstance(item, Held) else Path(item).expanduser())
+            paths.append(item if isinstance(item, InMemory) else Path(item).expanduser())
         elif isinstance(item, Genotypes) or len(getattr(item, "shape", ())) == 2:
-            paths.append(Held.of(item))
+            paths.append(InMemory.of(item))
         elif isinstance(item, Iterable):
             paths += as_paths(list(item))
         else:

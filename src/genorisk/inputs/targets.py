@@ -13,7 +13,7 @@ from genorisk.inputs.paths import PathLike
 from genorisk.ledger import Ledger
 from genorisk.model import RiskModel, Score
 from genorisk.options.cohort import Reading
-from genorisk.options.held import Held, is_table
+from genorisk.options.in_memory import InMemory, is_table
 from genorisk.options.scoring import Targeting
 from genorisk.transfer.locating import AbsentSites
 from genorisk.transfer.scoring import wanted_variants
@@ -34,7 +34,11 @@ def names_many(given: Models) -> bool:
 def _listed(given: Models) -> list[RiskModel | Path]:
     items: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
     return [
-        item if isinstance(item, RiskModel | Held) else Held.of(item) if is_table(item) else Path(item).expanduser()
+        item
+        if isinstance(item, RiskModel | InMemory)
+        else InMemory.of(item)
+        if is_table(item)
+        else Path(item).expanduser()
         for item in items
     ]
 
@@ -44,7 +48,7 @@ def _is_many(item: RiskModel | Path) -> TypeGuard[Path]:
 
 
 def _as_model(item: RiskModel | Path) -> RiskModel | Path:
-    return item if isinstance(item, RiskModel | Held) else model_file.model_path(item)
+    return item if isinstance(item, RiskModel | InMemory) else model_file.model_path(item)
 
 
 def open_target(paths: Sequence[Path], scores: Sequence[Score], options: Reading, ledger: Ledger) -> Genotypes:

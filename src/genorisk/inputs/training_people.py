@@ -16,9 +16,9 @@ from genorisk.ledger import Ledger
 from genorisk.model import RiskModel
 from genorisk.options.cohort import CohortOptions, Reading
 from genorisk.options.external import ValidateOptions
-from genorisk.options.held import Held
+from genorisk.options.in_memory import InMemory
 from genorisk.studies.description import characteristics
-from genorisk.studies.validation.overlap import Trainees
+from genorisk.studies.validation.overlap import TrainingPeople
 
 _REMEDY = "name the training genotypes with --training"
 
@@ -32,7 +32,7 @@ def record_people(
     earlier: TrainingRecord | None = None,
 ) -> None:
     """Leave the private record beside the model in `folder`. Genotypes held in memory cannot be pointed to."""
-    if any(isinstance(path, Held) for path in paths):
+    if any(isinstance(path, InMemory) for path in paths):
         return
     people = np.flatnonzero(cohort.included)
     used = RecordedCohort(paths, options.sample, cohort.genotypes.people[people])
@@ -43,9 +43,9 @@ def record_people(
     write_record(record, folder, out)
 
 
-def find_trainees(
+def find_training_people(
     model: RiskModel | None, record: TrainingRecord | None, options: ValidateOptions
-) -> tuple[list[Trainees] | str, TrainingRecord | None]:
+) -> tuple[list[TrainingPeople] | str, TrainingRecord | None]:
     """The people to look for, or why there are none; and a record of them that a recalibrated model can carry on."""
     if options.training:
         genotypes = open_genotypes(options.training, Ledger(), Reading(scratch=options.scratch))
@@ -56,7 +56,7 @@ def find_trainees(
             raise InputError("--training-remove leaves nobody of --training.")
         named = RecordedCohort(options.training, None, genotypes.people.filter(used))
         given = TrainingRecord([named], record.characteristics if record else pl.DataFrame())
-        return [Trainees(genotypes, np.flatnonzero(used))], given
+        return [TrainingPeople(genotypes, np.flatnonzero(used))], given
     if options.training_remove:
         raise InputError("--training-remove lists people of --training. Give that too.")
     if record is None:
@@ -73,5 +73,5 @@ def find_trainees(
         people = genotypes.people.with_row_index().join(cohort.people, on=["fid", "iid"], how="semi")["index"].sort()
         if len(people) < len(cohort.people):
             return f"{cohort.genotypes[0].name} no longer holds all the training people; {_REMEDY}", record
-        found.append(Trainees(genotypes, people.to_numpy().astype(int)))
+        found.append(TrainingPeople(genotypes, people.to_numpy().astype(int)))
     return found, record

@@ -14,7 +14,7 @@ from genorisk.options.external import ValidateOptions
 from genorisk.outcomes.predictions import MODEL, Predictions
 from genorisk.runtime import parallel
 from genorisk.studies.comparison import Comparison, ExternalTest
-from genorisk.studies.validation.overlap import Trainees
+from genorisk.studies.validation.overlap import TrainingPeople
 from genorisk.studies.validation.predicting import predict_external
 
 # The options that hold for both cohorts. Lists of people and variants describe the first alone.
@@ -39,8 +39,8 @@ def judge_externally(comparison: Comparison) -> ExternalTest:
         given |= table if options.trait else {"covar": options.external_pheno}
     models = [build_model(fitted) for fitted in comparison.final]
     models = [replace(model, score=replace(model.score, axes=None)) for model in models]
-    trainees = [Trainees(cohort.genotypes, np.flatnonzero(cohort.included))]
-    external = load_external(options.external, models, trainees, ValidateOptions.of(given))
+    trained_on = [TrainingPeople(cohort.genotypes, np.flatnonzero(cohort.included))]
+    external = load_external(options.external, models, trained_on, ValidateOptions.of(given))
     tested: list[Predictions | None] = []
     refusals = []
     for model in parallel.track(models, "Validating"):

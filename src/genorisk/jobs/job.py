@@ -10,7 +10,7 @@ from typing import Any
 from genorisk.errors import InputError
 from genorisk.formats.genotypes.genotype_files import files_of
 from genorisk.formats.outputs import checkpoint_folder, new_files, new_folder
-from genorisk.jobs.memory_estimate import appetite_of
+from genorisk.jobs.memory_estimate import memory_estimate_for
 from genorisk.options.base import Running
 from genorisk.runtime import parallel
 from genorisk.runtime.checkpoints import resuming
@@ -21,7 +21,9 @@ from genorisk.runtime.checkpoints.inputs import Inputs
 def running(options: Running) -> Iterator[None]:
     """Start the threads. A full disk or a forbidden folder is the user's to mend, so it is an `InputError`."""
     try:
-        with parallel.running(options.threads, options.memory, options.quiet, options.cluster, appetite_of(options)):
+        with parallel.running(
+            options.threads, options.memory, options.quiet, options.cluster, memory_estimate_for(options)
+        ):
             yield
     except OSError as error:
         cause = f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")

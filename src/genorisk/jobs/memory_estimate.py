@@ -9,14 +9,14 @@ from genorisk.options.derivation import DeriveOptions
 from genorisk.options.external import ValidateOptions
 from genorisk.options.fitting import ModelOptions
 from genorisk.options.training import TrainOptions
-from genorisk.runtime.parallel import Appetite, Need
+from genorisk.runtime.parallel import MemoryEstimate, Need
 
 _LIBRARIES = 190e6
 _CALLS_PER_BLOCK = 2**25
 _LASSO_CANDIDATES_PER_PERSON = 0.4
 
 
-def appetite_of(options: Running) -> Appetite:
+def memory_estimate_for(options: Running) -> MemoryEstimate:
     return partial(_need, options)
 
 

@@ -14,14 +14,14 @@ from genorisk.formats.model.training_record import read_record
 from genorisk.formats.text import rounded, write_table
 from genorisk.inputs.external import OWN_PEOPLE_REMEDY, load_external
 from genorisk.inputs.many_scores import Shelf
-from genorisk.inputs.training_people import find_trainees
+from genorisk.inputs.training_people import find_training_people
 from genorisk.jobs.job import watch
 from genorisk.jobs.result import Result
 from genorisk.ledger import Ledger
 from genorisk.model import RiskModel
 from genorisk.options.external import ValidateOptions
 from genorisk.report.ranking_wording import ranking_verdict
-from genorisk.studies.validation.overlap import Trainees
+from genorisk.studies.validation.overlap import TrainingPeople
 from genorisk.studies.validation.ranking import Entrant, Ranking, enter, rank
 from genorisk.transfer.training_frequencies import refuse_own_people
 
@@ -63,7 +63,7 @@ def rank_scores(
             "Leave them out, or validate one model."
         )
     said = Ledger()
-    training, files = _trainees(shelf, options, said)
+    training, files = _training_people(shelf, options, said)
     with watch(files).unchanged():
         bare = [replace(model, calibration=None, covariates=()) for model in first.values()]
         external = load_external(paths, bare, training, options, said, ranked=True)
@@ -91,20 +91,22 @@ def _built_on_others(models: Batch, cohort: Cohort, shelf: Shelf) -> Batch:
     return kept
 
 
-def _trainees(shelf: Shelf, options: ValidateOptions, ledger: Ledger) -> tuple[list[Trainees] | str, list[Path]]:
+def _training_people(
+    shelf: Shelf, options: ValidateOptions, ledger: Ledger
+) -> tuple[list[TrainingPeople] | str, list[Path]]:
     """Whoever helped to make any of the models is left out for all. Also the genotype files that they are in."""
     if options.training or options.training_remove:
-        return find_trainees(None, None, options)[0], []
-    found: list[Trainees] = []
+        return find_training_people(None, None, options)[0], []
+    found: list[TrainingPeople] = []
     files: list[Path] = []
     unchecked = []
     for number, item in enumerate(shelf.given, 1):
         record = read_record(item) if isinstance(item, Path) and model_file.is_model(item) else None
-        trainees = find_trainees(None, record, options)[0]
-        if isinstance(trainees, str):
+        trained_on = find_training_people(None, record, options)[0]
+        if isinstance(trained_on, str):
             unchecked.append(item.name if isinstance(item, Path) else f"model {number}")
         elif record:
-            found += trainees
+            found += trained_on
             files += [file for cohort in record.cohorts for file in files_of(cohort.genotypes)]
     if found and unchecked:
         ledger.note(f"The people behind {examples(unchecked)} are unknown, so overlap with them was not checked.")

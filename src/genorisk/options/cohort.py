@@ -6,7 +6,7 @@ from typing import Any
 
 from genorisk.errors import InputError
 from genorisk.options.base import Options, Reporting, option, switch
-from genorisk.options.held import Held, is_table
+from genorisk.options.in_memory import InMemory, is_table
 from genorisk.options.values import (
     columns,
     names,
@@ -20,7 +20,7 @@ from genorisk.options.values import (
 
 
 def _table(value: Any) -> Path:
-    return Held.of(value) if is_table(value) else path(value)
+    return InMemory.of(value) if is_table(value) else path(value)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,14 +7,14 @@ from typing import Any
 from genorisk.options.base import Reporting, option, switch
 from genorisk.options.cohort import Reading
 from genorisk.options.columns import Columns
-from genorisk.options.held import Held
+from genorisk.options.in_memory import InMemory
 from genorisk.options.values import number, path, whole
 
 
 def _panel(value: Any) -> tuple[Path, ...]:
     """Files, or genotypes in memory."""
     items = value.split(",") if isinstance(value, str) else value if isinstance(value, list | tuple) else [value]
-    return tuple(Held.of(item) if hasattr(item, "n_people") else path(item) for item in items)
+    return tuple(InMemory.of(item) if hasattr(item, "n_people") else path(item) for item in items)
 
 
 def _sizes(value: Any) -> tuple[float, ...]:

@@ -36,6 +36,9 @@ class Estimate:
     def defined(self) -> bool:
         return not np.isnan(self.value)
 
+    def as_columns(self, name: str) -> dict[str, float]:
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
     def as_json(self, name: str) -> Json:
         if not self.defined:
             return {name: None, f"{name}_ci": None}

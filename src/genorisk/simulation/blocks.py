@@ -5,7 +5,7 @@ import polars as pl
 
 from genorisk.runtime import parallel
 from genorisk.simulation import kernels
-from genorisk.simulation.genome import CHUNK, LONGEST_BLOCK, MEGABASES, POOL, Genome, Stretch, packed_blocks
+from genorisk.simulation.genome import CHUNK, LONGEST_BLOCK, MEGABASES, POOL, Genome, HaplotypeBlocks, packed_blocks
 
 _HOTSPOT_SHARE = 0.95
 
@@ -14,7 +14,7 @@ class BlockGenome(Genome):
     def chromosome_ends(self) -> np.ndarray:
         return np.cumsum(MEGABASES[: self.options.chromosomes]) * 10**6
 
-    def stretch(self, chunk: int) -> Stretch:
+    def stretch(self, chunk: int) -> HaplotypeBlocks:
         from scipy.special import ndtri
 
         random = parallel.random_stream(self.options.seed, "genome", chunk)
@@ -34,7 +34,9 @@ class BlockGenome(Genome):
         carries = latent <= np.maximum(ndtri(frequency), latent.min(axis=1))[:, None]
         haplotypes, lengths = packed_blocks(carries, starts)
         first = chunk * CHUNK + starts
-        return Stretch(np.c_[first, self.segments(first), lengths], haplotypes, self.draw_slots(len(starts), random))
+        return HaplotypeBlocks(
+            np.c_[first, self.segments(first), lengths], haplotypes, self.draw_slots(len(starts), random)
+        )
 
     def centimorgans(self, variants: pl.DataFrame) -> pl.Series:
         """About one to a megabase, nearly all of it in hotspots between the blocks."""

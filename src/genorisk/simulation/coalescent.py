@@ -10,7 +10,7 @@ from genorisk.errors import InputError
 from genorisk.options.simulation import SimulateOptions
 from genorisk.runtime import parallel
 from genorisk.simulation.coalescent_kernel import draw_haplotypes
-from genorisk.simulation.genome import CHUNK, LONGEST_BLOCK, MEGABASES, POOL, Genome, Stretch, packed_blocks
+from genorisk.simulation.genome import CHUNK, LONGEST_BLOCK, MEGABASES, POOL, Genome, HaplotypeBlocks, packed_blocks
 
 EFFECTIVE_SIZE = 6000  # Gives about the LD of people of European ancestry.
 _HOTSPOT_SHARE = 0.85
@@ -62,7 +62,7 @@ class CoalescentGenome(Genome):
             )
         return (whole * (covered / whole[-1])).round().astype(int)
 
-    def stretch(self, chunk: int) -> Stretch:
+    def stretch(self, chunk: int) -> HaplotypeBlocks:
         rows = slice(chunk * CHUNK, (chunk + 1) * CHUNK)
         chromosome = self.chromosome[rows]
         place = (self.genetic_position[rows] * _PLACES_IN_A_CENTIMORGAN).astype(int)
@@ -74,7 +74,7 @@ class CoalescentGenome(Genome):
         carries = np.unpackbits(self.pool[rows], axis=1, bitorder="little")[:, np.arange(POOL) % self.options.founders]
         haplotypes, lengths = packed_blocks(carries, starts)
         blocks = np.c_[place[starts], segment[starts], lengths]
-        return Stretch(blocks, np.ascontiguousarray(haplotypes), self.slots[chromosome[starts]], _REACH)
+        return HaplotypeBlocks(blocks, np.ascontiguousarray(haplotypes), self.slots[chromosome[starts]], _REACH)
 
     def centimorgans(self, variants: pl.DataFrame) -> pl.Series:
         return pl.Series(self.genetic_position)

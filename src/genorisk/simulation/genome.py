@@ -27,7 +27,7 @@ def keys_of(people: pl.DataFrame) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class HaplotypeBlocks:
     """Some blocks, in the terms of `kernels.draw_calls`."""
 
     blocks: np.ndarray
@@ -73,7 +73,7 @@ class Genome(ABC):
         return range(-(-self.options.variants // CHUNK))
 
     @abstractmethod
-    def stretch(self, chunk: int) -> Stretch:
+    def stretch(self, chunk: int) -> HaplotypeBlocks:
         """Variants `chunk·CHUNK` onwards."""
 
     @abstractmethod

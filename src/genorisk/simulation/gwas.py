@@ -8,7 +8,7 @@ import polars as pl
 
 from genorisk.errors import InputError
 from genorisk.runtime import parallel
-from genorisk.simulation.genome import CHUNK, Genome, Stretch, keys_of
+from genorisk.simulation.genome import CHUNK, Genome, HaplotypeBlocks, keys_of
 from genorisk.simulation.people import covariate_names, stream
 from genorisk.simulation.recruitment import quotas, strangers
 from genorisk.simulation.trait import Trait
@@ -36,7 +36,7 @@ class _Stratum:
         residuals = values - design @ np.linalg.lstsq(design, values, rcond=None)[0]
         return cls(people["study"][0], people["population"][0], keys_of(people), residuals)
 
-    def sums(self, stretch: Stretch) -> np.ndarray:
+    def sums(self, stretch: HaplotypeBlocks) -> np.ndarray:
         """(5, variants): people, copies, Σ g · residual, Σ (g − mean)² at equilibrium, and Σ residual²."""
         n = len(self.keys)
         copies, score = stretch.sums(self.keys, self.population, self.residuals)

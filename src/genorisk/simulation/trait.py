@@ -9,7 +9,7 @@ import polars as pl
 from genorisk.errors import InputError
 from genorisk.options.simulation import SimulateOptions
 from genorisk.runtime import parallel
-from genorisk.simulation.genome import CHUNK, Genome, Stretch
+from genorisk.simulation.genome import CHUNK, Genome, HaplotypeBlocks
 from genorisk.simulation.outcomes import OUTCOMES, Outcome, with_fates
 from genorisk.simulation.people import COVARIATE_SHARES, covariate_names, random_people, standardised
 
@@ -26,7 +26,7 @@ class Trait:
     options: SimulateOptions
     causal: np.ndarray
     untyped: np.ndarray
-    stretches: list[Stretch]
+    stretches: list[HaplotypeBlocks]
     effects: np.ndarray
     outcome: Outcome
     mean: float = 0.0
@@ -39,7 +39,7 @@ class Trait:
         chosen = random.choice(options.variants, options.causal, replace=False)
         causal, untyped = np.sort(chosen), chosen[: round(options.untyped * options.causal)]
 
-        def stretch(chunk: int) -> Stretch:
+        def stretch(chunk: int) -> HaplotypeBlocks:
             return genome.stretch(chunk).only(causal[causal // CHUNK == chunk] % CHUNK)
 
         stretches = list(parallel.imap(stretch, np.unique(causal // CHUNK).tolist()))

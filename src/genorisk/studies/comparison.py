@@ -44,7 +44,7 @@ class ExternalTest:
     def columns(self, name: str) -> pl.DataFrame:
         """What it adds to the table of models, whose headline measure is `name`."""
         rows = [
-            interval_columns(f"external_{name}", headline) | {"external_loglik": accuracy and accuracy.loglik.value}
+            headline.as_columns(f"external_{name}") | {"external_loglik": accuracy and accuracy.loglik.value}
             for headline, accuracy in zip(self.headlines, self.accuracies, strict=True)
         ]
         return pl.DataFrame(rows, infer_schema_length=None).cast(pl.Float64).fill_nan(None)
@@ -174,10 +174,6 @@ def _table(entries: list[Entry], tested: list[Predictions], best: int, paired: p
     return table.join(against, on="name", how="left", maintain_order="left")
 
 
-def interval_columns(name: str, estimate: Estimate) -> dict[str, float]:
-    return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
-
-
 def _row(entry: Entry, tested: Predictions, recommended: bool) -> dict[str, Any]:
     settings, details = entry.fit.tuning.best.settings, entry.fit.tuning.best.final.details
     measures = tested.outcome.measures
@@ -191,9 +187,9 @@ def _row(entry: Entry, tested: Predictions, recommended: bool) -> dict[str, Any]
         **{key: settings[key] for key in ("select", "min_folds") if key in settings},
         **{key: details[key] for key in ("candidates", "selected") if key in details},
         **_fit_figures(entry.fit),
-        **interval_columns("test_loglik", test.loglik),
-        **interval_columns(f"test_{test.name}", test.headline),
-        **interval_columns(f"gain_{gain.name}", gain.headline),
+        **test.loglik.as_columns("test_loglik"),
+        **test.headline.as_columns(f"test_{test.name}"),
+        **gain.headline.as_columns(f"gain_{gain.name}"),
         **{f"test_{name}": test.others[name].value for name in ("brier", "rmse") if name in test.others},
         "test_calibration_slope": test.calibration_slope.value,
     }

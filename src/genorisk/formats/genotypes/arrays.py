@@ -11,7 +11,7 @@ from genorisk.formats.variant_names import standardise
 from genorisk.genotypes import Genotypes
 from genorisk.genotypes.alleles import NO_ID
 from genorisk.genotypes.stored import OutOfRange, Stored
-from genorisk.options.held import is_table
+from genorisk.options.in_memory import is_table
 
 _ID_COLUMNS = ("fid", "iid")
 _UNSTATED = {"chrom": "0", "pos": "0", "id": NO_ID, "allele": "COUNTED", "other": "OTHER"}

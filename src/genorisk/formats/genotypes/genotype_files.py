@@ -27,7 +27,7 @@ from genorisk.genotypes import Genotypes
 from genorisk.genotypes.packed_kernels import MAX_PEOPLE
 from genorisk.ledger import Ledger
 from genorisk.options.cohort import Reading
-from genorisk.options.held import Held
+from genorisk.options.in_memory import InMemory
 from genorisk.runtime import parallel
 from genorisk.transfer.matching import needs_ids
 
@@ -42,7 +42,7 @@ def files_of(paths: Sequence[Path]) -> list[Path]:
 
 def _files(path: Path) -> list[Path]:
     """From a prefix, or from any one file of a set."""
-    if isinstance(path, Held):
+    if isinstance(path, InMemory):
         return [path]
     if path.suffix in _INDEXES or path.name.endswith(".pvar.zst"):
         path = path.with_suffix("")
@@ -73,7 +73,7 @@ def open_genotypes(
         raise InputError("No genotypes were given. Name a genotype file or a PLINK prefix.")
     options = options or Reading()
     # A shell pattern such as chr1.* names each set three times.
-    distinct = {id(path) if isinstance(path, Held) else _files(path)[0].resolve(): path for path in paths}
+    distinct = {id(path) if isinstance(path, InMemory) else _files(path)[0].resolve(): path for path in paths}
     opened = [(path, _open_one(path, options, ledger)) for path in distinct.values()]
     for path, file in opened:
         _check_people(file.people, path)
@@ -151,7 +151,7 @@ def read_variant_list(path: Path, variants: pl.DataFrame) -> np.ndarray:
 
 
 def _open_one(path: Path, options: Reading, ledger: Ledger) -> Genotypes | Encoded:
-    if isinstance(path, Held):
+    if isinstance(path, InMemory):
         return path.content if isinstance(path.content, Genotypes) else from_arrays(path.content)
     files = _files(path.absolute() if parallel.on_cluster() else path)  # Workers have other working folders.
     main, needed = files[0], [file for file in files if file.suffix != ".sample"]

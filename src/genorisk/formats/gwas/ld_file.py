@@ -16,7 +16,7 @@ import polars as pl
 from genorisk.errors import InputError
 from genorisk.ld.matrix import LARGEST_BLOCK, Blocks, Ld, count_pairs
 from genorisk.model import VARIANT_KEY
-from genorisk.options.held import Held
+from genorisk.options.in_memory import InMemory
 
 SUFFIX = ".genorisk-ld"
 FILE_NAME = f"panel{SUFFIX}"
@@ -26,7 +26,7 @@ _CORRELATION = np.dtype("<i2")
 
 def saved_ld_path(path: Path) -> Path | None:
     """The file that a path means, if that is saved LD or a folder that holds some."""
-    if isinstance(path, Held):
+    if isinstance(path, InMemory):
         return None
     if (path / FILE_NAME).is_file():
         return path / FILE_NAME

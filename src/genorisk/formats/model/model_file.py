@@ -15,7 +15,7 @@ from genorisk.formats.model.model_archive import LARGEST, WINDOW_CELLS, ModelArc
 from genorisk.formats.outputs import starts_with
 from genorisk.model import VARIANT_KEY, Axes, Binned, Calibration, Covariate, RiskModel, Score
 from genorisk.model.consistency import faulty_part
-from genorisk.options.held import Held
+from genorisk.options.in_memory import InMemory
 from genorisk.outcomes import calibration_type
 
 FILE_NAME = "model.genorisk"
@@ -86,7 +86,7 @@ def model_path(path: Path) -> Path:
 
 def is_model(path: Path) -> bool:
     """Whether a path is meant as a model, rather than as a published score."""
-    if isinstance(path, Held) or path.suffix.lower() in (".zip", ".xlsx", ".ods"):
+    if isinstance(path, InMemory) or path.suffix.lower() in (".zip", ".xlsx", ".ods"):
         return False
     return path.suffix == ".genorisk" or not path.is_file() or starts_with(path, "PK\x03\x04")
 

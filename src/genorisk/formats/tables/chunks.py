@@ -12,7 +12,7 @@ import polars as pl
 from genorisk.errors import InputError
 from genorisk.formats.tables.reader import WORKBOOKS, Table, read_table, simplified
 from genorisk.formats.text import opened, read_start
-from genorisk.options.held import Held
+from genorisk.options.in_memory import InMemory
 
 _CHUNK_BYTES = 16 << 20
 _HEAD_LINES = 100_000  # A VCF may list thousands of contigs.
@@ -41,7 +41,7 @@ class LongTable:
     @classmethod
     def open(cls, path: Path, known: Collection[str]) -> Self:
         """The header is the first line that holds two of the `known` simplified names and is as wide as a row."""
-        plain = not isinstance(path, Held) and path.suffix.lower() not in WORKBOOKS
+        plain = not isinstance(path, InMemory) and path.suffix.lower() not in WORKBOOKS
         head = _head(path, known) if plain else []
         filled = [number for number, line in enumerate(head) if line.strip() and not line.startswith("##")]
         for place, number in enumerate(filled):

@@ -16,7 +16,7 @@ import polars as pl
 from genorisk.errors import InputError
 from genorisk.formats.genotypes.arrays import as_text
 from genorisk.formats.text import TextLines, read_bytes
-from genorisk.options.held import Held
+from genorisk.options.in_memory import InMemory
 
 FAMILY_NAMES = ("fid", "famid", "familyid")
 PERSON_NAMES = ("iid", "individualid", "sampleid", "samplename", "sample", "subjectid", "eid", "id")
@@ -64,7 +64,7 @@ class Table:
 def read_table(path: Path, requested: Sequence[str] = ()) -> Table:
     """The header is the line that, split some way, holds the most requested columns and ID names."""
     wanted = {name.lower() for name in requested}
-    if isinstance(path, Held):
+    if isinstance(path, InMemory):
         return _held_table(path, wanted)
     readings = [(delimiter, rows, _head(_until_fault(rows()))) for delimiter, rows in _readings(path)]
     if not any(head for _, _, head in readings):
@@ -108,7 +108,7 @@ def _kept_places(names: Sequence[str], wanted: set[str]) -> list[int]:
     ]
 
 
-def _held_table(path: Held, wanted: set[str]) -> Table:
+def _held_table(path: InMemory, wanted: set[str]) -> Table:
     given = path.content
     places = _kept_places(_names([str(name) for name in given.columns]), wanted)
     cells = as_text(given[:, places] if isinstance(given, pl.DataFrame) else given.iloc[:, places])

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from genorisk.errors import InputError
-from genorisk.options.held import Held
+from genorisk.options.in_memory import InMemory
 
 
 class Inputs:
@@ -22,7 +22,9 @@ class Inputs:
         The time of the inode's last change exposes a rewrite that put the modification time back. Its number
         is left out, since some network file systems give each node their own.
         """
-        if any(isinstance(path, Held) or (found and not stat.S_ISREG(found.st_mode)) for path, found in self._found):
+        if any(
+            isinstance(path, InMemory) or (found and not stat.S_ISREG(found.st_mode)) for path, found in self._found
+        ):
             return None
         return [found and (found.st_size, found.st_mtime_ns, found.st_ctime_ns) for _, found in self._found]
 

@@ -4,7 +4,7 @@ Results never depend on where the work ran: callers choose the pieces, this laye
 many are in flight, and BLAS is held to one thread because its last bits vary with more.
 """
 
-from genorisk.runtime.parallel.memory import Appetite, Need, size_text
+from genorisk.runtime.parallel.memory import MemoryEstimate, Need, size_text
 from genorisk.runtime.parallel.seeds import random_stream
 from genorisk.runtime.parallel.workers import (
     announce,
@@ -21,7 +21,7 @@ from genorisk.runtime.parallel.workers import (
 )
 
 __all__ = [
-    "Appetite",
+    "MemoryEstimate",
     "Need",
     "announce",
     "imap",

@@ -20,7 +20,7 @@ class Need:
 
 
 # From the numbers of people and variants, and the bytes that a call takes.
-Appetite = Callable[[int, int, float], Need]
+MemoryEstimate = Callable[[int, int, float], Need]
 
 
 def check_fit(needed: float, limit: float, what: str) -> None:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import scipy.linalg  # noqa: F401  Kernels call SciPy's BLAS, which must be loaded to be limited.
 from threadpoolctl import threadpool_limits
 
-from genorisk.runtime.parallel.memory import Appetite, Need, check_fit, size_text
+from genorisk.runtime.parallel.memory import MemoryEstimate, Need, check_fit, size_text
 from genorisk.runtime.parallel.stage_log import StageLog
 from genorisk.runtime.resources import available_cores, available_memory
 
@@ -33,7 +33,7 @@ _RESULTS_PER_THREAD = 3
 class _Workers:
     threads: int = 1
     memory: float = float("inf")
-    appetite: Appetite | None = None
+    estimate: MemoryEstimate | None = None
     need: Need = Need(0, 0)
     stated: float = 0
     pool: ThreadPoolExecutor | None = None
@@ -60,10 +60,10 @@ def running(
     memory: int | None = None,
     quiet: bool = True,
     cluster: Any = None,
-    appetite: Appetite | None = None,
+    estimate: MemoryEstimate | None = None,
 ) -> Iterator[None]:
     """Start threads, progress bars or a log, and the connection to a `cluster`: an address or a `Client`."""
-    workers = _Workers(memory=memory or available_memory(), appetite=appetite, nested=_workers.get() is not _SERIAL)
+    workers = _Workers(memory=memory or available_memory(), estimate=estimate, nested=_workers.get() is not _SERIAL)
     with workers.stack as stack:
         stack.enter_context(threadpool_limits(1, user_api="blas"))
         if cluster is not None:
@@ -85,9 +85,9 @@ def running(
 def plan(n_people: int, n_variants: int, bytes_per_call: float, scratch: str = "") -> None:
     """Fit the threads to the memory that genotypes of this shape need, or refuse. A plan that grows is stated again."""
     workers = _workers.get()
-    if workers.appetite is None:
+    if workers.estimate is None:
         return
-    need = workers.appetite(n_people, n_variants, bytes_per_call)
+    need = workers.estimate(n_people, n_variants, bytes_per_call)
     check_fit(need.on(1), workers.memory, f"With {n_people:,} people and {n_variants:,} variants, this")
     if (fitting := int((workers.memory - need.shared) // need.per_thread)) < workers.threads:
         workers.start(fitting)

@@ -30,7 +30,7 @@ _NOT_IN_PANEL = "in the cohort, but not in the LD panel"
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class MatchedPanel:
     """People whose LD serves a GWAS. `placement` is where their genotypes have each of the cohort's variants."""
 
     reference: Reference
@@ -82,7 +82,7 @@ class GwasSource:
     """
 
     results: Aligned
-    panel: Panel | None
+    panel: MatchedPanel | None
     n: float | None
 
 
@@ -114,7 +114,7 @@ def gwas_scores(sources: list[GwasSource], ground: Ground, remove_overlap: bool)
     if not sources:
         return []
     cohort, seed, passing = ground.cohort, ground.quality.seed, _passing(ground)
-    training = Panel.of_training(cohort, ground.people, np.flatnonzero(passing))
+    training = MatchedPanel.of_training(cohort, ground.people, np.flatnonzero(passing))
     panels = [source.panel or training for source in sources]
     aligned = [panel.align(one.results.only(passing, _FAILS_QC)) for one, panel in zip(sources, panels, strict=True)]
     fits: list[PlacedFit] = []

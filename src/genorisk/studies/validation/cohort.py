@@ -20,7 +20,7 @@ from genorisk.outcomes.evaluation import FEWEST_PER_CLASS
 from genorisk.runtime import parallel
 from genorisk.studies.confounding import Confounding, find_confounding
 from genorisk.studies.provenance import Account
-from genorisk.studies.validation.overlap import Overlap, Trainees, remove_overlap
+from genorisk.studies.validation.overlap import Overlap, TrainingPeople, remove_overlap
 from genorisk.transfer.locating import AbsentSites
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class ExternalCohort:
 
 
 def prepare_external(
-    cleaned: Cleaned, training: Sequence[Trainees] | str, options: ValidateOptions, covariates: tuple[str, ...]
+    cleaned: Cleaned, training: Sequence[TrainingPeople] | str, options: ValidateOptions, covariates: tuple[str, ...]
 ) -> ExternalCohort:
     """Leave out the overlap with `training`, find ancestry, and check the variants as training did."""
     cohort, overlap = remove_overlap(cleaned.cohort, training, options)

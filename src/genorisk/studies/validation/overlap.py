@@ -28,7 +28,7 @@ _UNRELATED = len(THRESHOLDS)
 
 
 @dataclass(frozen=True)
-class Trainees:
+class TrainingPeople:
     """The listed `people` of these genotypes had a part in making or testing a model."""
 
     genotypes: Genotypes
@@ -50,11 +50,13 @@ class Overlap:
     variants: int | None = None
 
 
-def remove_overlap(cohort: Cohort, training: Sequence[Trainees] | str, options: Quality) -> tuple[Cohort, Overlap]:
+def remove_overlap(
+    cohort: Cohort, training: Sequence[TrainingPeople] | str, options: Quality
+) -> tuple[Cohort, Overlap]:
     """The cohort without those people, and an account of the search. A text says why there is nobody to look for."""
     if isinstance(training, str):
         return cohort, Overlap(checked=False, why_not=training)
-    searches = [_closest_relation(cohort, trainees, options) for trainees in training]
+    searches = [_closest_relation(cohort, trained_on, options) for trained_on in training]
     closest = np.min([degrees for degrees, _, _ in searches], axis=0)
     reach, variants = min(reach for _, reach, _ in searches), min(count for _, _, count in searches)
     same, related = closest == DUPLICATE, (closest > DUPLICATE) & (closest < _UNRELATED)
@@ -79,10 +81,10 @@ def remove_overlap(cohort: Cohort, training: Sequence[Trainees] | str, options: 
     )
 
 
-def _closest_relation(cohort: Cohort, trainees: Trainees, options: Quality) -> tuple[np.ndarray, int, int]:
-    """Each person's closest degree to a trainee; the furthest that can be told, or -1; and the variants used."""
-    people, first = np.flatnonzero(cohort.included), len(trainees.people)
-    both, closest = _together(trainees, cohort, people), np.full(len(cohort.included), _UNRELATED)
+def _closest_relation(cohort: Cohort, trained_on: TrainingPeople, options: Quality) -> tuple[np.ndarray, int, int]:
+    """Each person's closest degree to one of them; the furthest that can be told, or -1; and the variants used."""
+    people, first = np.flatnonzero(cohort.included), len(trained_on.people)
+    both, closest = _together(trained_on, cohort, people), np.full(len(cohort.included), _UNRELATED)
     size, n_variants = both.n_people, both.n_variants
     if not n_variants:
         return closest, -1, 0
@@ -101,9 +103,9 @@ def _closest_relation(cohort: Cohort, trainees: Trainees, options: Quality) -> t
     return closest, -1 if kinship.degree is None else kinship.degree, kinship.n_variants
 
 
-def _together(trainees: Trainees, cohort: Cohort, people: np.ndarray) -> Genotypes:
-    """The trainees and then `people`, at autosomal variants that both have and that no strand can confuse."""
-    theirs, ours = trainees.genotypes, cohort.genotypes
+def _together(trained_on: TrainingPeople, cohort: Cohort, people: np.ndarray) -> Genotypes:
+    """The training people and then `people`, at autosomal variants that both have and that no strand can confuse."""
+    theirs, ours = trained_on.genotypes, cohort.genotypes
     rows = np.flatnonzero(theirs.autosomal & ~theirs.variants.select(is_palindromic()).to_series().to_numpy())
     shared = match_variants(theirs.identities[rows], ours.identities).placement
     shared = shared.take(evenly_spaced(np.unique(shared.source, return_index=True)[1], _MOST_VARIANTS))
@@ -111,12 +113,12 @@ def _together(trainees: Trainees, cohort: Cohort, people: np.ndarray) -> Genotyp
     def stored(start: int) -> Stored:
         part = shared.take(np.arange(start, min(start + _VARIANTS_AT_ONCE, len(shared.rows))))
         levels = (
-            theirs.levels(rows[part.source], trainees.people),
+            theirs.levels(rows[part.source], trained_on.people),
             oriented_levels(ours, part.rows, part.swapped, people),
         )
         calls = HardCalls.from_calls(hard_calls(np.hstack(levels)))
         return Stored(calls.packed, np.empty((0, calls.n_people), np.uint16), np.zeros(len(calls), bool))
 
     sources = list(parallel.imap(stored, range(0, len(shared.rows), _VARIANTS_AT_ONCE), "Joining the cohorts"))
-    ids = pl.concat(part.select("fid", "iid") for part in (theirs.people[trainees.people], ours.people[people]))
+    ids = pl.concat(part.select("fid", "iid") for part in (theirs.people[trained_on.people], ours.people[people]))
     return Genotypes(theirs.variants[rows[shared.source]], ids, sources)

@@ -105,21 +105,17 @@ class Standings:
                 "trait": placed.entrant.trait,
                 "variants": placed.entrant.n_variants,
                 "coverage": placed.entrant.coverage,
-                **_columns(name, placed.accuracy.headline),
-                **_columns("gain", placed.gain.headline),
-                **_columns(f"{placed.effect.name}_per_sd", placed.effect.per_sd),
+                **placed.accuracy.headline.as_columns(name),
+                **placed.gain.headline.as_columns("gain"),
+                **placed.effect.per_sd.as_columns(f"{placed.effect.name}_per_sd"),
                 "p": placed.effect.p,
                 "p_corrected": placed.corrected_effect_p,
-                **_columns("versus_best", placed.versus_best.headline if placed.versus_best else Estimate()),
+                **(placed.versus_best.headline if placed.versus_best else Estimate()).as_columns("versus_best"),
                 "versus_best_p": placed.versus_best and placed.versus_best.headline_p,
                 "versus_best_p_corrected": placed.corrected_versus_best_p,
             }
             for rank, placed in enumerate(self.placed, 1)
         ]
-
-
-def _columns(name: str, estimate: Estimate) -> dict[str, float]:
-    return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ else:
     _SystemPath = type(Path())  # Before Python 3.12, only this can be subclassed.
 
 
-class Held(_SystemPath):
+class InMemory(_SystemPath):
     """Passes for a path, so that messages and records have a name for it. Readers take its `content` instead."""
 
     content: Any

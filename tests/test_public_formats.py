@@ -152,9 +152,8 @@ def test_consumer_downloads(files):
     for path in standard:
         genotypes, copies = read_copies(path)
         variants = genotypes.variants
-        calls = {
-            pos: a * int(n) + b * (2 - int(n)) for (_, pos, _, a, b), (n,) in zip(variants.rows(), copies, strict=True)
-        }
+        rows = zip(variants.rows(), copies[:, 0], strict=True)
+        calls = {pos: a * int(n) + b * (2 - int(n)) for (_, pos, _, a, b), n in rows if not np.isnan(n)}
         assert [calls.get(pos) for pos in range(101, 109)] == ["AA", "CC", "GG", "TT", None, "GC", "TC", "AT"], path
 
 

@@ -41,7 +41,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=f"genorisk {__version__}")
     subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True, title="Commands")
     for name, command in COMMANDS.items():
-        words = {"help": command.text, "usage": _usage(name), "description": _description(name)}
+        words: dict[str, Any] = {"help": command.text, "usage": _usage(name), "description": _description(name)}
         _add_arguments(subparsers.add_parser(name, add_help=False, **words, **style), name)
     if arguments and arguments[0] in COMMANDS:  # Intermixed, so that files may follow options too.
         return subparsers.choices[arguments[0]].parse_intermixed_args(

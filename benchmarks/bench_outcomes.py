@@ -13,9 +13,9 @@ import genorisk as library
 from bench_core import SAME_WORK
 from harness import PEERS, THREADS, WORK, Timing, Workload, compare, genorisk, measure
 
-_SHAPE = "--people 4686 --variants 400000 --causal 300 --heritability 0.5 --missing 0.005"
-MEASURED = Workload("measured", 2808, f"--outcome quantitative {_SHAPE}")
-FOLLOWED = Workload("followed", 3748, f"--outcome survival {_SHAPE}")
+_SHAPE = "--people 4686 --causal 300 --heritability 0.5 --missing 0.005"
+MEASURED = Workload("measured", 2808, f"--outcome quantitative --variants 400000 {_SHAPE}")
+FOLLOWED = Workload("followed", 3748, f"--outcome survival --variants 100000 {_SHAPE}")
 _TIME_TO_EVENT = {"trait": "status", "time": "time", "entry": "entry", "competing": 2}
 _GENOME_WIDE = ["--method", "lasso", "--top", "all", *SAME_WORK]
 

@@ -99,7 +99,8 @@ def test_the_populations_mean_risk_is_that_of_the_rates(model, cohort, people, r
         result.scores["risk"].drop_nulls()
     )
     # Those at the highest risk are the likeliest to have fallen ill before 60, and are not of this population.
-    from_birth = genorisk.predict(model, cohort.prefix, covar=table.with_columns(age=0), horizon=60, **rates)
+    newborn = {"covar": table.with_columns(start=0), "age": "start", "horizon": 60}
+    from_birth = genorisk.predict(model, cohort.prefix, **newborn, **rates)
     still_well = 1 - from_birth.scores["risk"]
     mean = population_mean(result.scores["risk"] * still_well, people) / population_mean(still_well, people)
     assert mean == pytest.approx(expected, rel=0.15)

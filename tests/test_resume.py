@@ -316,7 +316,7 @@ def test_an_input_that_changes_mid_run_yields_no_result(data, monkeypatch, tmp_p
         model = genorisk.train(data, out=tmp_path / "run", keep=keep, **QUICK).out
         others = everyone.people(slice(1, None, 2)).write(tmp_path / "data/others")
         inputs = {"predict": [model, data], "export": [model], "validate": [model, others]}[name]
-    module = import_module(f"genorisk.commands.{name}")
+    module = import_module("genorisk.jobs.prediction_run" if name == "predict" else f"genorisk.commands.{name}")
     original = getattr(module, step)
 
     def then_change(*arguments, **keywords):

@@ -37,7 +37,7 @@ def test_absolute_risk_is_calibrated_in_the_population(population, tmp_path):
     study = genorisk.simulate(out=tmp_path / "study", cases=3000, controls=3000, **DISEASE)
     result = genorisk.train(study.prefix, covar=study.pheno, covariates="age,sex", prevalence=0.05, **PLAIN)
     risk = (
-        genorisk.predict(result.model, population.prefix, covar=population.pheno, prevalence=0.05)
+        genorisk.predict(result.model, population.prefix, covar=population.pheno, prevalence=0.05, trust_age_sex=True)
         .scores["risk"]
         .to_numpy()
     )
@@ -48,6 +48,18 @@ def test_absolute_risk_is_calibrated_in_the_population(population, tmp_path):
         1, abs=0.08
     )
     assert result.metrics["gain"]["liability_r2"] == pytest.approx(0.38, abs=0.08)
+
+
+def test_risk_without_age_and_sex_is_that_of_people_of_all_ages(population, tmp_path):
+    """An odds ratio among people of one age would overstate the score's effect there."""
+    study = genorisk.simulate(out=tmp_path / "study", cases=3000, controls=3000, **DISEASE)
+    model = genorisk.train(study.prefix, covar=study.pheno, covariates="age,sex", prevalence=0.05, **PLAIN).model
+    status, slopes = Binary(1.0 * Plink.read(population.prefix).status), []
+    for trusted in (True, False):
+        risk = genorisk.predict(model, population.prefix, covar=population.pheno, trust_age_sex=trusted).scores["risk"]
+        assert risk.mean() == pytest.approx(0.05, abs=0.003)
+        slopes.append(fit_regression(np.c_[np.ones(len(risk)), logit(risk.to_numpy())], status).weights[1])
+    assert slopes[1] == pytest.approx(slopes[0], abs=0.07)
 
 
 def test_prevalence_by_stratum_restores_what_matching_removed(population, tmp_path):

@@ -188,7 +188,7 @@ def test_mistakes(run, second, tmp_path, command):
     )
     for words, message in [
         ([], "The model also needs age, sex"),
-        (["--covar", tmp_path / "sex.csv"], "the model knows only '1', '2'"),
+        (["--covar", tmp_path / "sex.csv"], "held '1', '2' in training"),
         (["--covar", tmp_path / "age.csv"], "takes age as a number"),
         (["--covar", second.pheno, "--covariates", "status"], "name it in --adjust"),
     ]:

@@ -16,7 +16,7 @@ def gwas_findings(gwas: GwasScore) -> list[str]:
         return [*lines, f"{share}, and their share was taken out of it first."]
     if overlap.found:
         return [*lines, f"{share}, which is too little to change the test figures."]
-    return [*lines, f"{share}, so no overlap was found."]
+    return [*lines, f"{share}, which chance explains, so no overlap was found."]
 
 
 def outside_methods(study: TrainingStudy) -> list[str]:

@@ -11,7 +11,7 @@ from genorisk.model import Binned, Covariate, level_codes, levels_of
 from genorisk.model.calibration import Calibration, Modelled, Prevalence, RiskRequest, mean_of
 from genorisk.outcomes.binary.link import expit
 from genorisk.outcomes.binary.outcome import Binary
-from genorisk.outcomes.binary.recruitment import oversampled, set_by_recruitment
+from genorisk.outcomes.binary.recruitment import dilution_of, oversampled, set_by_recruitment
 from genorisk.outcomes.newton import fit_regression
 from genorisk.outcomes.risk_by_age import RelativeRisks
 from genorisk.regression import linear_predictor, natural_spline
@@ -46,6 +46,10 @@ class Bend:
             return log_odds
         return linear_predictor(natural_spline(log_odds, np.array(self.knots)), self.weights)
 
+    def scaled(self, factor: float) -> Self:
+        knots, weights = (self.knots, self.weights) if self.knots else ([-1.0, 0.0, 1.0], [0.0, 1.0, 0.0])
+        return type(self)(knots, [factor * weight for weight in weights])
+
     def is_sound(self) -> bool:
         if not (self.knots or self.weights):
             return True
@@ -66,6 +70,9 @@ class LogOddsByStatus:
     @property
     def case_fraction(self) -> float:
         return sum(self.cases.counts) / (sum(self.cases.counts) + sum(self.controls.counts))
+
+    def scaled(self, factor: float) -> Self:
+        return type(self)(self.cases.scaled(factor), self.controls.scaled(factor))
 
     def population(self, prevalence: float) -> RelativeRisks:
         """Cases and controls in a population's proportions."""
@@ -120,6 +127,10 @@ class RiskScale:
             by_level[level] = LogOddsByStatus.of(log_odds[codes == code], within)
         return cls(bend, overall, strata.name, by_level)
 
+    def scaled(self, factor: float) -> Self:
+        strata = {level: stratum.scaled(factor) for level, stratum in self.strata.items()}
+        return type(self)(self.bend.scaled(factor), self.overall.scaled(factor), self.column, strata)
+
     def shifts(self, prevalence: Prevalence, table: pl.DataFrame) -> np.ndarray | float:
         """What to add to each person's bent log-odds. Someone whose stratum is unknown gets NaN."""
         if not isinstance(prevalence, dict):
@@ -145,10 +156,12 @@ class Recruited:
     """The covariates whose effects recruitment may have made, and the `scale` of the log-odds without them.
 
     `scale` is None where a model file of version 1 held too little to make one.
+    dilution: how much weaker the other effects are among people of all ages and sexes than among those of one.
     """
 
     left_out: list[str]
     scale: RiskScale | None
+    dilution: float = 1.0
 
     @classmethod
     def of(cls, outcome: Binary, people: Modelled, request: RiskRequest) -> Self | None:
@@ -156,7 +169,8 @@ class Recruited:
         if not left_out:
             return None
         strata, rest = people.table[request.strata] if request.strata else None, _without(people, left_out).linear
-        return cls(left_out, RiskScale.of(rest, outcome, strata, offset=people.linear - rest))
+        scale = RiskScale.of(rest, outcome, strata, offset=people.linear - rest)
+        return cls(left_out, scale, dilution_of(people, rest, outcome, strata))
 
 
 def _without(people: Modelled, names: list[str]) -> Modelled:
@@ -206,6 +220,7 @@ class BinaryCalibration(Calibration):
             scale, seen = self.risk_scale, people
             if self._distorted(request):
                 scale, seen = self._without_recruitment(people, request.age)
+                scale = scale.scaled(self.recruited.dilution) if self.recruited else scale
             shifts = scale.shifts(request.prevalence, people.table)
             columns["risk"] = mean_of([expit(scale.bend(draw) + shifts) for draw in seen.draws])
         if people.margin is not None:
@@ -272,4 +287,4 @@ class BinaryCalibration(Calibration):
         shares = self.prevalence.values() if isinstance(self.prevalence, dict) else [self.prevalence]
         possible = all(0 < share < 1 for share in (self.case_fraction, *shares) if share is not None)
         alike = all(scale.column == self.risk_scale.column and scale.is_sound() for scale in scales if scale)
-        return possible and alike
+        return possible and alike and (self.recruited is None or 0 < self.recruited.dilution <= 1)

@@ -7,10 +7,16 @@ the population's risk rises. The odds ratios of genotypes are not distorted in t
 import re
 from collections.abc import Iterable, Sequence
 
-from genorisk.model import Covariate
+import numpy as np
+import polars as pl
+
+from genorisk.model import Covariate, Modelled, level_codes, levels_of
+from genorisk.outcomes.binary.outcome import Binary
+from genorisk.outcomes.newton import fit_regression
 
 # A study whose odds of being a case are at most this many times the population's is taken for a sample of it.
 _POPULATION_LIKE = 1.5
+_CLEAR_Z = 3  # The ratio of two slopes that are mostly noise says nothing.
 _AGE_OR_SEX = re.compile(
     r"\b(age(?!n)|sex(?!ual)|gender|(fe)?male\b|(wo)?m[ae]n\b|[yd]ob\b|born\b)"
     r"|birth ?(year|date|cohort)|(year|date) ?(of )?birth"
@@ -36,3 +42,19 @@ def _is_age_or_sex(covariate: Covariate) -> bool:
 
 def oversampled(case_fraction: float, prevalence: float) -> bool:
     return case_fraction * (1 - prevalence) > _POPULATION_LIKE * prevalence * (1 - case_fraction)
+
+
+def dilution_of(people: Modelled, kept: np.ndarray, outcome: Binary, strata: pl.Series | None) -> float:
+    """The score's slope beside only the `kept` part of the log-odds, as a share of its slope beside all of them.
+
+    The score is the witness because, unlike another covariate, it has nothing to do with age or sex.
+    """
+    if np.ptp(people.score) == 0:
+        return 1.0
+    codes = np.zeros(len(kept), int) if strata is None else level_codes(strata, levels_of(strata))
+    without = np.c_[np.ones(len(kept)), codes[:, None] == np.unique(codes)[1:], (kept - people.score).round(9)]
+    marginal = fit_regression(np.c_[without, people.score], outcome)
+    conditional = fit_regression(np.c_[without, people.linear - kept, people.score], outcome)
+    if not conditional.weights[-1] > _CLEAR_Z * conditional.errors[-1]:
+        return 1.0
+    return float(np.clip(marginal.weights[-1] / conditional.weights[-1], 0.5, 1))

@@ -143,7 +143,7 @@ def published_scores(scores: Sequence[Published], cohort: Cohort, people: np.nda
     for batch in np.unique(batches):
         columns = [
             (number, part.column(frequency[part.rows]))
-            for number in np.flatnonzero(batches == batch).tolist().tolist()
+            for number in np.flatnonzero(batches == batch).tolist()
             for part, frequency in zip(scores[number].parts, frequencies[number], strict=True)
             if len(part.rows)
         ]

@@ -226,3 +226,12 @@ def test_one_locus_does_not_crowd_the_others_out_of_the_leading_variants():
     cohort = genorisk.from_arrays(calls, variants=variants, status=1 * (liability > np.median(liability)))
     model = genorisk.train(cohort, method="lasso", top=200, **BARE).model
     assert {names[k] for k in elsewhere} <= set(model.variants["id"])
+
+
+def test_ridge_joins_the_stack_where_every_variant_has_an_effect(tmp_path):
+    shape = {"people": 2000, "variants": 7000, "causal": 7000, "heritability": 0.5}
+    simulated = genorisk.simulate(out=tmp_path / "s", outcome="quantitative", **shape)
+    options = BARE | {"pheno": simulated.pheno, "trait": "trait"}
+    default, bayes = (genorisk.train(simulated.prefix, method=method, **options) for method in ("auto", "bayes"))
+    assert default.metrics["choice"]["shares"]["ridge"] > 0.2
+    assert accuracy(default, simulated) > accuracy(bayes, simulated)

@@ -9,6 +9,7 @@ import numpy as np
 VARIANCES = np.array([0.5, 3.0, 18.0, 110.0, 700.0])
 _POWER, _POWER_SD, _LOG_ODDS_SD = 0.4, 0.3, 4.0
 _LONGEST_STEP = 1.5
+_NEARLY_ALL = 7.0  # As log-odds of an effect.
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,17 @@ class MixturePrior:
     @property
     def power(self) -> np.ndarray:
         return self.parameters[:, -1]
+
+    @property
+    def is_nearly_infinitesimal(self) -> bool:
+        """Whether the last chain gives a tenth of the variants the smallest effects, and those most of the variance."""
+        variance = self.shares[-1] * self.variances
+        return bool(self.shares[-1, 0] > 0.1 and variance[0] > 2 / 3 * variance.sum())
+
+    def infinitesimal(self) -> Self:
+        """As much variance as the chains' mean, spread evenly over all standardised effects."""
+        parameters = np.tile([_NEARLY_ALL, 0.0], (len(self.parameters), 1))
+        return type(self)(parameters, parameters, (self.shares @ self.variances).mean(keepdims=True))
 
     def updated(self, scores: np.ndarray, n_variants: np.ndarray, gain: float = 1.0) -> Self:
         """`gain` of a step towards the maximum of the marginal likelihood, from `scores` (blocks, chains, parameters).

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from genorisk.fitting.candidates import Tuning
-from genorisk.fitting.methods.bayes import bayes_paths
+from genorisk.fitting.methods.bayes import bayes_and_ridge_paths
 from genorisk.fitting.methods.genome_wide import elastic_net_paths
 from genorisk.fitting.settings import Settings
 from genorisk.fitting.stacking import stack
@@ -25,8 +25,9 @@ def tune_automatically(sets: TrainingSets, settings: Settings) -> Tuning:
         members["genome-wide lasso"] = tunings[-1].best
     elif widest is not preselected.best:
         members["widest lasso"] = widest
-    tunings.append(Following(bayes_paths)(sets, settings))
-    usual_shares = dict.fromkeys(members, (1 - _BAYES_SHARE) / len(members)) | {"bayes": _BAYES_SHARE}
-    members["bayes"] = tunings[-1].best
+    tunings.append(Following(bayes_and_ridge_paths)(sets, settings))
+    dense = dict(zip(("bayes", "ridge"), tunings[-1].leaders, strict=False))
+    usual_shares = dict.fromkeys(members, (1 - _BAYES_SHARE) / len(members)) | dict.fromkeys(dense, _BAYES_SHARE)
+    members |= dense
     # A blend of models that are each within a limit on size would not be within it.
     return replace(best_of(tunings), best=stack(sets, members, None if settings.max_variants else usual_shares))

@@ -29,7 +29,7 @@ _VARIANTS_PER_TASK = 2048
 # The residuals carry LD between blocks, so small ones will do: about 64 variants, and more where LD is strong.
 _PRICES = Prices(pair=0.004, cut=8.0, largest=128, people=128)
 _BURN_IN, _SWEEPS = 2, 10
-_FEWEST_PASSES, _MOST_PASSES = 4, 30
+_FEWEST_PASSES, _MOST_PASSES, _RIDGE_PASSES = 4, 30, 6
 _SETTLED = 0.055  # The variance of what a pass would change, as a share of that of the scores.
 
 
@@ -81,7 +81,7 @@ class _Regression:
             rounds.append(list(parallel.imap(task, groups)))
         return rounds
 
-    def run_pass(self, number: int, gain: float) -> float:
+    def run_pass(self, number: int, gain: float, learn: bool = True) -> float:
         """Update every block once, by `gain` of what it proposes. Returns how far the scores were from settled."""
         proposed, uncertainty, prior_scores = np.zeros_like(self.scores), np.zeros(len(self.scores)), []
         used = np.zeros(len(self.scores))
@@ -109,7 +109,8 @@ class _Regression:
                 task.means[:] += length[:, None].astype(np.float32) * change
             self.scores += length[:, None] * moved
             proposed += moved
-        self.prior = self.prior.updated(np.concatenate(prior_scores), self.n_variants, gain)
+        if learn:
+            self.prior = self.prior.updated(np.concatenate(prior_scores), self.n_variants, gain)
         self.uncertainty = np.maximum(uncertainty, 0)
         self.freedom = 1 / (1 + np.maximum(used, 0) / self.members.sum(axis=1))
         # A score too faint to matter needs no more passes, however it jitters.
@@ -157,7 +158,7 @@ class _Regression:
             genome.mean[:, s].astype(float) / 2,
             weights[None],
             fit.weights[None],
-            self.scores[s][None],
+            self.scores[s][None].copy(),
             inclusion,
             details,
         )
@@ -171,10 +172,35 @@ class _Regression:
 
 def bayes_paths(sets: TrainingSets, settings: Settings) -> list[Path]:
     """The posterior mean and, under `--max-variants`, its leading variants alone."""
-    regression, unsettled = _Regression(sets, settings.seed), np.inf
+    return [_mixture_path(_Regression(sets, settings.seed), settings)]
+
+
+def bayes_and_ridge_paths(sets: TrainingSets, settings: Settings) -> list[Path]:
+    """Also ridge regression, where the effects are so many and so small that a learnt mixture mostly adds noise."""
+    regression = _Regression(sets, settings.seed)
+    mixture = _mixture_path(regression, settings)
+    if settings.max_variants or not regression.prior.is_nearly_infinitesimal:
+        return [mixture]
+    regression.prior = regression.prior.infinitesimal()
+    for number in parallel.track(range(_RIDGE_PASSES), "Ridge regression"):
+        regression.run_pass(_MOST_PASSES + number, _gain(number), learn=False)
+    whole = [replace(regression.models(s, {}), per_variant={}) for s in range(len(sets.nulls))]
+
+    def batches() -> Batches:
+        yield Batch([{}], whole)
+
+    return [mixture, Path({"method": "ridge"}, batches(), patience=None)]
+
+
+def _gain(number: int) -> float:
+    """Later passes average their proposals, which takes the sampler's noise out of the means."""
+    return 1 / max(1, (number - 1) / 2)
+
+
+def _mixture_path(regression: _Regression, settings: Settings) -> Path:
+    sets, unsettled = regression.sets, np.inf
     for number in parallel.track(range(_MOST_PASSES), "Bayesian regression"):
-        # Later passes average their proposals, which takes the sampler's noise out of the means.
-        unsettled = regression.run_pass(number, gain=1 / max(1, (number - 1) / 2))
+        unsettled = regression.run_pass(number, _gain(number))
         if number + 1 >= _FEWEST_PASSES and unsettled < _SETTLED:
             break
     prior = regression.prior
@@ -200,7 +226,7 @@ def bayes_paths(sets: TrainingSets, settings: Settings) -> list[Path]:
     sizes: list[int | None] = (
         [None] if most is None else [*sorted({-(-most // 4), -(-most // 2), most, 4 * most}), None]
     )
-    return [Path({"method": "bayes"}, batches(sizes), patience=None, scale_free=most is not None)]
+    return Path({"method": "bayes"}, batches(sizes), patience=None, scale_free=most is not None)
 
 
 def _leading(sets: TrainingSets, size: int, models: Models) -> Models:

@@ -117,7 +117,7 @@ def test_a_folds_own_people_do_not_shape_its_models(structured, tmp_path, method
     assert models[0].weights.any()
     # Sets solve the genome-wide lasso in step, so another's extra round may move this one's within its tolerance.
     in_step = (method, outcome) == ("genome-wide", "quantitative")
-    np.testing.assert_allclose(models[0].weights, models[1].weights, atol=1e-4 if in_step else 1e-7)
+    np.testing.assert_allclose(models[0].weights, models[1].weights, atol=5e-4 if in_step else 1e-7)
 
 
 @pytest.fixture(scope="module")

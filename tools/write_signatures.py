@@ -78,7 +78,7 @@ def stub() -> str:
         "collections.abc": {"Iterable", "Mapping"},
         "typing": {"Any", "overload"},
         "genorisk.inputs.paths": {"PathLike", "Paths"},
-        "genorisk.options.held": {"Table"},
+        "genorisk.options.in_memory": {"Table"},
     }
     functions = [_function(name, imports) for name in COMMANDS]
     lines = [f"from {module} import {', '.join(sorted(names))}\n" for module, names in sorted(imports.items())]

@@ -143,6 +143,12 @@ def sum_over_missing(packed: np.ndarray, values: np.ndarray, totals: np.ndarray)
     row_bytes = np.zeros(16 * words, np.uint8)
     row, missing = row_bytes.view(np.uint64), np.empty(words, np.uint64)
     found, one = np.empty(len(values[0]) + 2, np.int64), uint64(1)
+    # Someone without weight, such as a test person, would still change how the others' terms are grouped and rounded.
+    weighted = np.zeros(words, np.uint64)
+    for lanes in range(len(values)):
+        for person in range(64 * words):
+            for lane in range(CROSS_LANES):
+                weighted[person >> 6] |= uint64(values[lanes, person, lane] != 0) << uint64(person & 63)
     for variant in range(len(packed)):
         for byte in range(packed.shape[1]):
             row_bytes[byte] = packed[variant, byte]
@@ -150,6 +156,7 @@ def sum_over_missing(packed: np.ndarray, values: np.ndarray, totals: np.ndarray)
         for w in range(words):  # The cohort's first half takes the even bits, and its second the odd.
             first, second = row[w], row[words + w]
             missing[w] = (first & ~(first >> one) & _EVEN_BITS) | ((second << one) & ~second & ~_EVEN_BITS)
+            missing[w] &= weighted[w]
             anything |= missing[w]
         if not anything:
             continue

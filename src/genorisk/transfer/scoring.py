@@ -172,8 +172,7 @@ def _begun(
     check = _matched(score, finder, min_coverage, imputer, after_qc)
     target, in_panel = check.target, check.in_panel
     placement, account = check.part(score)
-    on_haploid = target.variants["chrom"].gather(placement.rows).is_in(HAPLOID).to_numpy()
-    score = as_haploid(score, placement.source[on_haploid])
+    score = as_haploid(score, found_haploid(target, placement))
     frequency = score.frequency
     if fill_from is not None:
         here = frequencies_in(target, placement, score.n_variants, fill_from)
@@ -184,6 +183,11 @@ def _begun(
     deviations = score.by_copies - score.expected(frequency)[:, None]
     terms = score_terms(target, placement, deviations, account["share"].to_numpy(), unguided)
     return _Begun(score, check, placement, account, frequency, terms)
+
+
+def found_haploid(target: Genotypes, placement: Placement) -> np.ndarray:
+    """The score's variants that the target has on Y or MT."""
+    return placement.source[target.variants["chrom"].gather(placement.rows).is_in(HAPLOID).to_numpy()]
 
 
 def as_haploid(score: Score, found: np.ndarray) -> Score:

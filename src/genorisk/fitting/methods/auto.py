@@ -1,4 +1,4 @@
-"""The default: the pre-selected lasso, the Bayesian regression and, where it could differ, the genome-wide lasso."""
+"""The default: the pre-selected lasso, the Bayesian regression and, where they could help, a wider lasso and ridge."""
 
 from dataclasses import replace
 

@@ -18,7 +18,7 @@ from genorisk.studies.population.norms import Norm, Ranks, fingerprint, fit_norm
 from genorisk.studies.population.placing import AncestryMap, Members, Placed, candidate_rows, draw_map
 from genorisk.transfer.completeness import reached
 from genorisk.transfer.locating import AbsentSites, by_batch, locate
-from genorisk.transfer.scoring import HAPLOID, Scored, as_haploid, wanted_variants
+from genorisk.transfer.scoring import Scored, as_haploid, found_haploid, wanted_variants
 
 if TYPE_CHECKING:
     from genorisk.transfer.imputation.scores import Imputer
@@ -150,8 +150,7 @@ class Comparison:
 
     def standing(self, score: Score, scored: Scored, min_coverage: float, imputer: "Imputer | None" = None) -> Standing:
         """Raises `InputError` if the population and the target share too little of the score."""
-        on_haploid = scored.located.variants["chrom"].gather(scored.placement.rows).is_in(HAPLOID).to_numpy()
-        score = as_haploid(score, scored.placement.source[on_haploid])
+        score = as_haploid(score, found_haploid(scored.located, scored.placement))
         norm_for, norms, ranks = self._norms(score, scored, min_coverage), [], []
         files = by_batch(scored.located, scored.placement)
         for view, (located, placement) in zip(self.views, files, strict=True):
